@@ -1,12 +1,44 @@
+// Command mongocdc is the ready-made distribution: the Benthos CLI with the
+// mongodb_cdc input and the components that take its messages to Kafka.
 package main
 
 import (
 	"context"
+	"runtime/debug"
 
-	_ "github.com/redpanda-data/benthos/v4/public/components/io"
-	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
 	"github.com/redpanda-data/benthos/v4/public/service"
-	_ "go.mongodb.org/mongo-driver/v2/mongo"
+
+	_ "github.com/mongocdc/mongocdc/input"
+	_ "github.com/mongocdc/mongocdc/internal/components/all"
 )
 
-func main() { service.RunCLI(context.Background()) }
+// version is set by the linker in a release build.
+var version string
+
+func main() {
+	service.RunCLI(context.Background(),
+		service.CLIOptSetBinaryName("mongocdc"),
+		service.CLIOptSetProductName("mongocdc"),
+		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
+		service.CLIOptSetVersion(stamps()),
+	)
+}
+
+// stamps gives the version and the commit's time. Outside a release build the
+// version is the one that the Go toolchain derived from the repository.
+func stamps() (release, date string) {
+	release, date = version, "unknown"
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return release, date
+	}
+	if release == "" {
+		release = info.Main.Version
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.time" {
+			date = setting.Value
+		}
+	}
+	return release, date
+}
