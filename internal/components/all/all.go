@@ -7,4 +7,12 @@ import (
 	// Benthos's own components.
 	_ "github.com/redpanda-data/benthos/v4/public/components/io"
 	_ "github.com/redpanda-data/benthos/v4/public/components/pure"
+
+	// Ours.
+	_ "github.com/mongocdc/mongocdc/internal/components/audit"
+	_ "github.com/mongocdc/mongocdc/internal/components/mongocache"
+	_ "github.com/mongocdc/mongocdc/internal/components/outbox"
+	_ "github.com/mongocdc/mongocdc/internal/components/prometheus"
+	_ "github.com/mongocdc/mongocdc/internal/components/redis"
+	_ "github.com/mongocdc/mongocdc/internal/components/redpanda"
 )

@@ -1,0 +1,87 @@
+package redpanda
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+const (
+	fieldSASL      = "sasl"
+	fieldMechanism = "mechanism"
+	fieldUsername  = "username"
+	fieldPassword  = "password"
+	fieldToken     = "token"
+
+	saslNone     = "none"
+	saslPlain    = "PLAIN"
+	saslScram256 = "SCRAM-SHA-256"
+	saslScram512 = "SCRAM-SHA-512"
+	saslOAuth    = "OAUTHBEARER"
+)
+
+func saslField() *service.ConfigField {
+	return service.NewObjectListField(fieldSASL,
+		service.NewStringEnumField(fieldMechanism, saslNone, saslPlain, saslScram256, saslScram512, saslOAuth).
+			Description("The SASL mechanism. `none` leaves the entry out."),
+		service.NewStringField(fieldUsername).Description("For PLAIN and SCRAM.").Default(""),
+		service.NewStringField(fieldPassword).Description("For PLAIN and SCRAM.").Default("").Secret(),
+		service.NewStringField(fieldToken).Description("For OAUTHBEARER.").Default("").Secret(),
+	).Description("Ways to log in. The first that the broker supports is used.").Default([]any{}).Advanced()
+}
+
+func parseSASL(conf *service.ParsedConfig) ([]sasl.Mechanism, error) {
+	entries, err := conf.FieldObjectList(fieldSASL)
+	if err != nil {
+		return nil, err
+	}
+	var mechanisms []sasl.Mechanism
+	for i, entry := range entries {
+		mechanism, err := parseMechanism(entry)
+		if err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", fieldSASL, i, err)
+		}
+		if mechanism != nil {
+			mechanisms = append(mechanisms, mechanism)
+		}
+	}
+	return mechanisms, nil
+}
+
+func parseMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
+	name, nameErr := conf.FieldString(fieldMechanism)
+	user, userErr := conf.FieldString(fieldUsername)
+	password, passwordErr := conf.FieldString(fieldPassword)
+	token, tokenErr := conf.FieldString(fieldToken)
+	if err := errors.Join(nameErr, userErr, passwordErr, tokenErr); err != nil {
+		return nil, err
+	}
+
+	var mechanism sasl.Mechanism
+	switch name {
+	case saslNone:
+		return nil, nil
+	case saslOAuth:
+		if token == "" {
+			return nil, fmt.Errorf("%s needs a %s", name, fieldToken)
+		}
+		return oauth.Auth{Token: token}.AsMechanism(), nil
+	case saslPlain:
+		mechanism = plain.Auth{User: user, Pass: password}.AsMechanism()
+	case saslScram256:
+		mechanism = scram.Auth{User: user, Pass: password}.AsSha256Mechanism()
+	case saslScram512:
+		mechanism = scram.Auth{User: user, Pass: password}.AsSha512Mechanism()
+	default:
+		return nil, fmt.Errorf("%s %q is not one of %s, %s, %s and %s", fieldMechanism, name, saslPlain, saslScram256, saslScram512, saslOAuth)
+	}
+	if user == "" || password == "" {
+		return nil, fmt.Errorf("%s needs a %s and a %s", name, fieldUsername, fieldPassword)
+	}
+	return mechanism, nil
+}
