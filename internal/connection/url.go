@@ -155,7 +155,7 @@ func (u connectionString) validate() (*options.ClientOptions, error) {
 	case errors.Is(err, connstring.ErrInvalidConnString):
 		return nil, errMalformed
 	default:
-		return nil, err // about options that conflict, or a TLS file: it quotes no value but a path
+		return nil, err // about options that conflict, or a TLS file: it quotes no secret
 	}
 }
 

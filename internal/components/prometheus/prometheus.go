@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -74,6 +75,12 @@ func (e *exporter) NewGaugeCtor(name string, labels ...string) service.MetricsEx
 }
 
 func (e *exporter) NewTimerCtor(name string, labels ...string) service.MetricsExporterTimerCtor {
+	labels = slices.Clone(labels)
+	for i, label := range labels {
+		if label == "quantile" || label == "le" { // the library's own: it panics on them
+			labels[i] += "_"
+		}
+	}
 	var vec prometheus.ObserverVec
 	unit := time.Nanosecond
 	if e.histograms {
