@@ -72,48 +72,59 @@ func appendContainer(dst []byte, t bson.Type, src []byte, mode Mode, depth int) 
 	}
 
 	dst = append(dst, opening)
-	for rest := src[4 : size-1]; len(rest) > 0; {
-		elementType := bson.Type(rest[0])
-		rest = rest[1:]
+	// Each element's place depends on the last one's, and that chain sets the
+	// pace. An offset keeps it shorter than reslicing would.
+	src = src[:size-1]
+	for at := 4; at < len(src); {
+		elementType := bson.Type(src[at])
+		at++
 
 		// Most keys are short and need no escape, so that their first special
 		// byte is the terminator: two words find it and are the copy too.
 		var low, high uint64
-		keyLen := math.MaxInt
-		if cap(rest) >= 16 {
-			low, high = binary.LittleEndian.Uint64(rest[:8]), binary.LittleEndian.Uint64(rest[8:16])
+		keyLen := len(src)
+		if at+16 <= cap(src) {
+			words := (*[16]byte)(src[at : at+16])
+			low, high = binary.LittleEndian.Uint64(words[:8]), binary.LittleEndian.Uint64(words[8:])
 			if found := special(low); found != 0 {
-				keyLen = bits.TrailingZeros64(found) / 8
+				keyLen = bits.TrailingZeros64(found) >> 3
 			} else if found := special(high); found != 0 {
-				keyLen = 8 + bits.TrailingZeros64(found)/8
+				keyLen = 8 + bits.TrailingZeros64(found)>>3
 			}
 		}
-		short := keyLen < len(rest) && rest[keyLen] == 0
+		short := at+keyLen < len(src) && src[at+keyLen] == 0
 		if !short {
-			if keyLen = bytes.IndexByte(rest, 0); keyLen < 0 {
+			if keyLen = bytes.IndexByte(src[at:], 0); keyLen < 0 {
 				return nil, 0, malformed(t)
 			}
 		}
-		switch at := len(dst); {
+		switch n := len(dst); {
 		case t == bson.TypeArray:
-		case short && cap(dst)-at >= 19:
-			key := dst[at : at+19]
+		case short && n+19 <= cap(dst):
+			key := (*[19]byte)(dst[n : n+19])
 			key[0] = '"'
 			binary.LittleEndian.PutUint64(key[1:], low)
 			binary.LittleEndian.PutUint64(key[9:], high)
 			key[keyLen+1], key[keyLen+2] = '"', ':'
-			dst = dst[:at+keyLen+3]
+			dst = dst[:n+keyLen+3]
 		default:
-			dst = append(appendQuoted(dst, rest[:keyLen]), ':')
+			dst = append(appendQuoted(dst, src[at:at+keyLen]), ':')
 		}
-		rest = rest[keyLen+1:]
+		at += keyLen + 1
 
+		if elementType == bson.TypeString { // the commonest type is spared a call
+			if text, ok := readString(src[at:]); ok {
+				at += len(text) + stringOverhead
+				dst = append(appendQuoted(dst, text), ',')
+				continue
+			}
+		}
 		var taken int
-		if dst, taken, err = appendValue(dst, elementType, rest, mode, depth); err != nil {
+		if dst, taken, err = appendValue(dst, elementType, src[at:], mode, depth); err != nil {
 			return nil, 0, err
 		}
 		dst = append(dst, ',')
-		rest = rest[taken:]
+		at += taken
 	}
 	dst[len(dst)-1] = closing
 	return dst, size, nil

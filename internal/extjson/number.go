@@ -101,5 +101,8 @@ func appendMillionths(dst []byte, n uint64) []byte {
 			dst = appendPair(dst, rest%100)
 		}
 	}
-	return bytes.TrimSuffix(dst, []byte{'0'})
+	if last := len(dst) - 1; dst[last] == '0' {
+		return dst[:last]
+	}
+	return dst
 }
