@@ -29,6 +29,10 @@ type Tracker struct {
 	stale   bool   // root has changed since common and value were made
 	common  common.Common
 	value   any
+
+	// The arguments of the last Declare, which callers repeat freely.
+	validator bson.Raw
+	excluded  *exclude.Paths
 }
 
 // Declare widens the schema by what the $jsonSchema parts of a collection's
@@ -36,12 +40,15 @@ type Tracker struct {
 // nil. Only the first word on an object can require a field: once documents
 // have been described without it, that would narrow the schema.
 func (t *Tracker) Declare(validator bson.Raw, excluded *exclude.Paths) {
-	declared := declareValidator(validator)
-
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if excluded == t.excluded && bytes.Equal(validator, t.validator) {
+		return
+	}
+	t.validator, t.excluded = bytes.Clone(validator), excluded
+
 	before := t.encode()
-	if declared != nil {
+	if declared := declareValidator(validator); declared != nil {
 		t.root.join(declared)
 	}
 	t.root.prune(excluded.Root())

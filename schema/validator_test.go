@@ -81,7 +81,7 @@ func TestADocumentThatBreaksItsValidatorWidensTheSchema(t *testing.T) {
 		tracker := declare(t, newTracker(), rule)
 		require.Equal(t, want, observe(t, tracker, doc), doc)
 		widened := tracker.Value()
-		require.Equal(t, identity(widened), identity(declare(t, tracker, rule).Value()), "declaring again changed it")
+		require.Equal(t, identity(widened), identity(declare(t, tracker, rule, "other").Value()), "declaring again changed it")
 	}
 }
 
@@ -101,4 +101,9 @@ func TestExcludedPathsLeaveTheSchema(t *testing.T) {
 	const want = "{cards:[[{kind:STRING?}?]?]? first:[{pan:STRING?}?]?}"
 	require.Equal(t, want, observe(t, set.Collection("c"), `{"cards":[]}`))
 	require.Equal(t, want, observe(t, decode(t, set.Encode(1<<10)).Collection("c")))
+}
+
+func TestRepeatingADeclarationCostsNoAllocation(t *testing.T) {
+	tracker, validator := newTracker(), bsontest.Parse(t, `{"$jsonSchema":{"required":["a"]}}`)
+	require.Zero(t, testing.AllocsPerRun(3, func() { tracker.Declare(validator, nil) }))
 }
