@@ -1,0 +1,40 @@
+package audit
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/extjson"
+)
+
+// The sample must never be edited: it stands for records that users have stored.
+func TestARecordOfFormat1IsFoundAndRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/record-v1.json")
+	require.NoError(t, err)
+	var stored bson.Raw
+	require.NoError(t, bson.UnmarshalExtJSON(text, true, &stored))
+	r, _, err := decodeRecord(t.Context(), nil, stored)
+	require.NoError(t, err)
+
+	k, err := parseKey(`{"region":"eu","_id":{"n":7.0,"s":["x"]}}`)
+	require.NoError(t, err)
+	id := valueDigest(k.ids[0])
+	require.Equal(t, &trailKeys{
+		ID:     id[:],
+		Home:   home{"shop", "orders", k.shard}.encode(),
+		Groups: []string{groupOf([]string{"items", "0"}), "updatedBy"},
+		Order:  orderOf(r.ClusterTime, r.ID.Lookup("_data").StringValue(), r.ID),
+	}, r.Trail)
+
+	body, err := renderEntries(history{r}.page([]string{"items", "0", "qty"}, 1, 2, "").entries, "items.0.qty", extjson.Relaxed)
+	require.NoError(t, err)
+	require.JSONEq(t, `[{"fieldId":"items.0.qty","fieldValue":3,"updatedBy":"clerk","updatedAt":"2023-11-14T22:13:20.000Z"}]`, string(body))
+}
+
+func TestARecordOfALaterFormatIsNotGuessedAt(t *testing.T) {
+	_, _, err := decodeRecord(t.Context(), nil, marshal(t, bson.M{"formatVersion": formatVersion + 1}))
+	require.ErrorContains(t, err, "upgrade")
+}

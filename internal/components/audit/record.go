@@ -1,0 +1,123 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/internal/components/store"
+)
+
+const (
+	defaultCollection = "audit"
+	formatVersion     = 1
+
+	// maxNesting is the depth that MongoDB promises to store.
+	maxNesting = 100
+	// maxKeyBytes bounds what a record keeps beside its content, of a resume token or a document key.
+	maxKeyBytes = 64 << 10
+
+	keyID     = "trail.id"
+	keyHome   = "trail.home"
+	keyGroups = "trail.groups"
+	keyOrder  = "trail.order"
+)
+
+const (
+	opRead    = "read"
+	opInsert  = "insert"
+	opUpdate  = "update"
+	opReplace = "replace"
+	opDelete  = "delete"
+)
+
+var trailIndex = mongo.IndexModel{Keys: bson.D{
+	{Key: keyID, Value: 1}, {Key: keyHome, Value: 1}, {Key: keyGroups, Value: 1}, {Key: keyOrder, Value: 1},
+}}
+
+// record is what is kept of one change or control event.
+type record struct {
+	ID            bson.Raw       `bson:"_id"`
+	FormatVersion int            `bson:"formatVersion"`
+	Database      string         `bson:"database"`
+	Collection    string         `bson:"collection"`
+	OperationType string         `bson:"operationType"`
+	Timestamp     time.Time      `bson:"timestamp"`
+	ClusterTime   bson.Timestamp `bson:"clusterTime,omitempty"`
+	User          string         `bson:"user"`
+	Content       content        `bson:",inline"`
+	// LookedUp says that fullDocument may be newer than the update.
+	LookedUp bool `bson:"fullDocumentLookedUp,omitempty"`
+	// Parts holds Content as one BSON document, if the record cannot.
+	Parts       *store.Parts `bson:"parts,omitempty"`
+	Description string       `bson:"description,omitempty"` // the body of a control event
+	Trail       *trailKeys   `bson:"trail,omitempty"`       // nil for a control event
+}
+
+// content is the part of a record whose size and depth the source decides.
+type content struct {
+	DocumentKey       bson.Raw `bson:"documentKey,omitempty"`
+	UpdateDescription bson.Raw `bson:"updateDescription,omitempty"`
+	FullDocument      bson.Raw `bson:"fullDocument,omitempty"`
+}
+
+// trailKeys are the fields of trailIndex.
+type trailKeys struct {
+	ID     []byte   `bson:"id"`
+	Home   []byte   `bson:"home"`
+	Groups []string `bson:"groups"`
+	Order  string   `bson:"order"`
+}
+
+// encode moves the content to parts if it is too large or too deep for a record.
+func (r record) encode(ctx context.Context, coll *mongo.Collection) (bson.Raw, error) {
+	encoded, err := bson.Marshal(r)
+	if err != nil || fits(encoded, store.MaxInline) {
+		return encoded, err
+	}
+	if encoded, err = bson.Marshal(r.Content); err != nil {
+		return nil, err
+	}
+	if r.Parts, err = store.WriteParts(ctx, coll, string(r.ID), encoded); err != nil {
+		return nil, err
+	}
+	key := r.Content.DocumentKey
+	r.Content = content{}
+	if fits(key, maxKeyBytes) {
+		r.Content.DocumentKey = key
+	}
+	return bson.Marshal(r)
+}
+
+func fits(doc bson.Raw, size int) bool {
+	return len(doc) <= size && !deeperThan(documentValue(doc), maxNesting-1)
+}
+
+// decodeRecord also returns how many bytes it read.
+func decodeRecord(ctx context.Context, coll *mongo.Collection, stored bson.Raw) (r record, size int, err error) {
+	if version, _ := stored.Lookup("formatVersion").AsInt64OK(); version > formatVersion {
+		return r, 0, fmt.Errorf("a record has format version %d and this release reads up to %d: upgrade it", version, formatVersion)
+	}
+	if err = bson.Unmarshal(stored, &r); err != nil || r.Parts == nil {
+		return r, len(stored), err
+	}
+	encoded, err := r.Parts.Read(ctx, coll)
+	if err == nil {
+		err = bson.Unmarshal(encoded, &r.Content)
+	}
+	return r, len(encoded), err
+}
+
+func (r *record) effectOn(field []string) effect {
+	switch document := r.Content.FullDocument; {
+	case r.OperationType == opUpdate:
+		return effectOfEdits(editsOf(r.Content.UpdateDescription), field)
+	case r.OperationType == opDelete:
+		return effect{overwrites: true}
+	default:
+		return effect{overwrites: true, value: descend(documentValue(document), field), unknown: document == nil}
+	}
+}

@@ -1,0 +1,188 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/components/store"
+)
+
+func init() {
+	service.MustRegisterBatchInput(componentName, inputSpec(), newDispatcher)
+}
+
+// dispatcher is the input. It has one batch in flight, which keeps staging
+// order through any output and means that no record is out twice at once.
+type dispatcher struct {
+	conf  inputConfig
+	store *store.Store
+	log   *service.Logger
+
+	// Set by the first Connect that succeeds.
+	queue     *queue
+	lease     *lease
+	stopLease func() // returns once the lease's goroutine has
+
+	// idle holds one item unless a batch is in flight: the outcomes that could
+	// not be stored yet. Whoever takes the item may use queue.
+	idle chan []outcome
+}
+
+func newDispatcher(conf *service.ParsedConfig, res *service.Resources) (service.BatchInput, error) {
+	d := dispatcher{log: res.Logger(), idle: make(chan []outcome, 1)}
+	var err error
+	if d.conf, err = parseInput(conf); err != nil {
+		return nil, err
+	}
+	if d.store, err = store.NewWriter(conf, res, leaseSuffix); err != nil {
+		return nil, err
+	}
+	d.idle <- nil
+	return &d, nil
+}
+
+func (d *dispatcher) Connect(ctx context.Context) error {
+	coll, err := openIndexed(ctx, d.store)
+	if err != nil || d.queue != nil {
+		return err
+	}
+	if d.lease == nil {
+		d.lease = newLease(store.Sibling(coll, leaseSuffix), d.conf.lease, d.log)
+	}
+	if err := d.lease.beat(ctx); err != nil {
+		return fmt.Errorf("take the lease in %s: %w", d.lease.coll.Name(), err)
+	}
+	d.queue = &queue{coll: coll, batchSize: d.conf.batchSize, backoff: d.conf.backoff, limit: 1}
+
+	keepCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var keeper sync.WaitGroup
+	keeper.Go(func() { d.lease.keep(keepCtx) })
+	d.stopLease = func() { cancel(); keeper.Wait() }
+	return nil
+}
+
+func (d *dispatcher) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
+	var unsettled []outcome
+	select {
+	case unsettled = <-d.idle:
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	if len(unsettled) > 0 {
+		if err := d.queue.settle(ctx, unsettled); err != nil {
+			d.idle <- unsettled
+			return nil, nil, d.reconnect(ctx, err)
+		}
+	}
+	batch, outcomes, err := d.await(ctx)
+	if err != nil {
+		d.idle <- nil
+		return nil, nil, d.reconnect(ctx, err)
+	}
+	indexer := batch.Index()
+	return batch, func(ctx context.Context, rejection error) error {
+		blame(outcomes, indexer, rejection)
+		if err := d.queue.settle(ctx, outcomes); err != nil {
+			d.idle <- outcomes
+			return fmt.Errorf("mark outbox records, which is tried again: %w", err)
+		}
+		d.idle <- nil
+		return nil
+	}, nil
+}
+
+// reconnect has Benthos call Connect, which restores the indexes of a dropped
+// collection and shows an unreachable server in /ready.
+func (d *dispatcher) reconnect(ctx context.Context, cause error) error {
+	if ctx.Err() == nil {
+		d.log.Errorf("Cannot dispatch from %s: %v", d.queue.coll.Name(), cause)
+	}
+	if err := pause(ctx, d.conf.pollInterval); err != nil {
+		return err
+	}
+	return service.ErrNotConnected
+}
+
+// await returns the next batch, once there is one and the lease is held.
+func (d *dispatcher) await(ctx context.Context) (service.MessageBatch, []outcome, error) {
+	for {
+		var (
+			records []bson.Raw
+			err     error
+		)
+		if d.lease.held() {
+			records, err = d.queue.next(ctx)
+		}
+		if err == nil && len(records) == 0 {
+			err = pause(ctx, d.conf.pollInterval)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		batch, outcomes, err := d.messages(ctx, records)
+		// A slow read can outlast the lease.
+		if err != nil || len(batch) > 0 && d.lease.held() {
+			return batch, outcomes, err
+		}
+	}
+}
+
+// messages makes a batch of the first records. One that cannot be read counts as rejected.
+func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch service.MessageBatch, outcomes []outcome, err error) {
+	var unreadable []outcome
+	size := 0
+	for _, stored := range records {
+		msg, err := readMessage(ctx, d.queue.coll, stored)
+		if errors.Is(err, errUnreadable) || errors.Is(err, store.ErrPartMissing) {
+			d.log.Errorf("Cannot dispatch the record with _id %s: %v", stored.Lookup("_id"), err)
+			unreadable = append(unreadable, newOutcome(stored, err))
+			continue
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		batch, outcomes = append(batch, msg), append(outcomes, newOutcome(stored, nil))
+		payload, _ := msg.AsBytes()
+		if size += len(payload); size > store.MaxInline {
+			break
+		}
+	}
+	if len(unreadable) > 0 {
+		err = d.queue.settle(ctx, unreadable)
+	}
+	return batch, outcomes, err
+}
+
+// blame gives the rejection to the records that it names, or to all if it names none.
+func blame(outcomes []outcome, indexer *service.Indexer, rejection error) {
+	var granular *service.BatchError
+	if errors.As(rejection, &granular) {
+		granular.WalkMessagesIndexedBy(indexer, func(i int, _ *service.Message, err error) bool {
+			if err != nil {
+				outcomes[i].err = err
+			}
+			return true
+		})
+	}
+	if !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err != nil }) {
+		for i := range outcomes {
+			outcomes[i].err = rejection
+		}
+	}
+}
+
+func (d *dispatcher) Close(ctx context.Context) error {
+	var err error
+	if d.stopLease != nil {
+		d.stopLease()
+		d.stopLease = nil
+		err = d.lease.release(ctx)
+	}
+	return errors.Join(err, d.store.Close(ctx))
+}

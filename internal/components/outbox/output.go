@@ -1,0 +1,154 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/components/store"
+)
+
+const (
+	fieldCaptureID     = "capture_id"
+	fieldMessageID     = "message_id"
+	fieldEventType     = "event_type"
+	fieldChannelID     = "channel_id"
+	fieldCorrelationID = "correlation_id"
+	fieldTenantID      = "tenant_id"
+	fieldHeaders       = "headers"
+)
+
+func outputSpec() *service.ConfigSpec {
+	text := func(name, fallback, description string) *service.ConfigField {
+		return service.NewInterpolatedStringField(name).Description(description).Default(fallback)
+	}
+	return service.NewConfigSpec().
+		Categories("Services").
+		Summary("Stages each message once in a MongoDB collection, for the `mongodb_outbox` input to dispatch.").
+		Description("A message whose `MessageId` is stored already counts as written. Any other failure rejects just that message.").
+		Fields(store.Fields(defaultCollection)...).
+		Fields(
+			text(fieldCaptureID, "mongocdc", "Names this pipeline in the default `MessageId`. Pipelines that stage the same changes into one collection need one each."),
+			service.NewInterpolatedStringField(fieldMessageID).
+				Description("The record's `MessageId`. By default it is `capture_id`, a colon and the `event_id` metadata.").
+				Optional(),
+			text(fieldEventType, "${! @operation }", "The record's `EventType`."),
+			text(fieldChannelID, "${! @collection }", "The record's `ChannelId`."),
+			text(fieldCorrelationID, "", "The record's `CorrelationId`, left out when empty."),
+			text(fieldTenantID, "", "The record's `TenantId`, left out when empty."),
+			service.NewInterpolatedStringMapField(fieldHeaders).
+				Description("The record's `Headers`. One that is empty is left out.").
+				Default(map[string]any{}),
+		)
+}
+
+func init() {
+	// One batch at a time, so that staging order is the order of the input.
+	store.RegisterOutput(componentName, outputSpec(), 1, newStager)
+}
+
+// stager is the output.
+type stager struct {
+	*store.Store
+	fields  map[string]*service.InterpolatedString // by field name; lacks fieldMessageID unless it is set
+	headers map[string]*service.InterpolatedString
+}
+
+func newStager(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, error) {
+	s := stager{fields: map[string]*service.InterpolatedString{}}
+	var err error
+	for _, name := range []string{fieldCaptureID, fieldMessageID, fieldEventType, fieldChannelID, fieldCorrelationID, fieldTenantID} {
+		if !conf.Contains(name) {
+			continue
+		}
+		if s.fields[name], err = conf.FieldInterpolatedString(name); err != nil {
+			return nil, err
+		}
+	}
+	if s.headers, err = conf.FieldInterpolatedStringMap(fieldHeaders); err != nil {
+		return nil, err
+	}
+	if s.Store, err = store.NewWriter(conf, res, leaseSuffix); err != nil {
+		return nil, err
+	}
+	return &s, nil
+}
+
+func (s *stager) Connect(ctx context.Context) error {
+	_, err := openIndexed(ctx, s.Store)
+	return err
+}
+
+func (s *stager) WriteBatch(ctx context.Context, batch service.MessageBatch) error {
+	coll, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return store.InsertOnce(ctx, coll, keyMessageID, batch, func(i int) (bson.Raw, error) {
+		r, err := s.describe(batch[i])
+		if err != nil {
+			return nil, err
+		}
+		payload, err := batch[i].AsBytes()
+		if err != nil {
+			return nil, err
+		}
+		if err := r.setPayload(ctx, coll, payload); err != nil {
+			return nil, err
+		}
+		return bson.Marshal(r)
+	})
+}
+
+// describe makes the record of a message, without its payload.
+func (s *stager) describe(msg *service.Message) (record, error) {
+	fields, err := interpolate(s.fields, msg)
+	if err != nil {
+		return record{}, err
+	}
+	headers, err := interpolate(s.headers, msg)
+	if err != nil {
+		return record{}, fmt.Errorf("%s: %w", fieldHeaders, err)
+	}
+	// Messages without an id would all count as duplicates of the first.
+	id := fields[fieldMessageID]
+	if _, custom := s.fields[fieldMessageID]; !custom {
+		eventID, _ := msg.MetaGet("event_id")
+		if eventID == "" {
+			return record{}, errors.New("the message has no event_id metadata: keep what mongodb_cdc sets, or set message_id")
+		}
+		id = fields[fieldCaptureID] + ":" + eventID
+	}
+	if id == "" {
+		return record{}, errors.New("message_id is empty or null for this message: give every message its own id")
+	}
+	return record{
+		FormatVersion: formatVersion,
+		MessageID:     id,
+		EventType:     fields[fieldEventType],
+		ChannelID:     fields[fieldChannelID],
+		Headers:       headers,
+		CorrelationID: fields[fieldCorrelationID],
+		TenantID:      fields[fieldTenantID],
+		CreatedAt:     time.Now(),
+	}, nil
+}
+
+// interpolate leaves out what is empty or "null", which is how Benthos writes a missing value.
+func interpolate(templates map[string]*service.InterpolatedString, msg *service.Message) (map[string]string, error) {
+	values := make(map[string]string, len(templates))
+	for name, template := range templates {
+		value, err := template.TryString(msg)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if value != "" && value != "null" {
+			values[name] = value
+		}
+	}
+	return values, nil
+}

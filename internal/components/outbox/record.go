@@ -1,0 +1,125 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/mongocdc/mongocdc/internal/components/store"
+)
+
+const (
+	componentName     = "mongodb_outbox"
+	defaultCollection = "outbox_messages"
+	formatVersion     = 1
+
+	keyMessageID   = "MessageId"
+	keyStagedAt    = "StagedAt"
+	keyDispatched  = "DispatchedAtUtc"
+	keyAttempts    = "DispatchAttemptCount"
+	keyNextAttempt = "NextAttemptAtUtc"
+	keyLastError   = "LastError"
+)
+
+var errUnreadable = errors.New("the record is unreadable")
+
+// record is a staged message.
+type record struct {
+	FormatVersion int               `bson:"FormatVersion"`
+	MessageID     string            `bson:"MessageId"`
+	EventType     string            `bson:"EventType"`
+	ChannelID     string            `bson:"ChannelId"`
+	Payload       bson.RawValue     `bson:"Payload"` // a string, binary if it is not UTF-8, or null beside PayloadParts
+	PayloadParts  *store.Parts      `bson:"PayloadParts,omitempty"`
+	Headers       map[string]string `bson:"Headers"`
+	CorrelationID string            `bson:"CorrelationId,omitempty"`
+	TenantID      string            `bson:"TenantId,omitempty"`
+	CreatedAt     time.Time         `bson:"CreatedAtUtc"`
+	// StagedAt is written empty, and the server puts its cluster time there.
+	// Unlike a date or an ObjectId, that never repeats and never goes back,
+	// whoever writes and whatever any clock does.
+	StagedAt     bson.Timestamp `bson:"StagedAt"`
+	DispatchedAt *time.Time     `bson:"DispatchedAtUtc"`
+	Attempts     int            `bson:"DispatchAttemptCount"`
+	// NextAttemptAt is nil while the record is due.
+	NextAttemptAt *time.Time `bson:"NextAttemptAtUtc"`
+}
+
+var (
+	pending = bson.E{Key: keyDispatched, Value: nil}
+	// pendingKeys holds the due records together and in staging order, and the
+	// waiting ones apart, by the time they fall due.
+	pendingKeys = bson.D{{Key: keyNextAttempt, Value: 1}, {Key: keyStagedAt, Value: 1}}
+)
+
+func openIndexed(ctx context.Context, s *store.Store) (*mongo.Collection, error) {
+	return s.OpenIndexed(ctx,
+		mongo.IndexModel{Keys: bson.D{{Key: keyMessageID, Value: 1}}, Options: options.Index().SetUnique(true)},
+		mongo.IndexModel{Keys: pendingKeys, Options: options.Index().SetPartialFilterExpression(bson.D{pending})},
+	)
+}
+
+func (r *record) setPayload(ctx context.Context, coll *mongo.Collection, payload []byte) (err error) {
+	switch {
+	case len(payload) > store.MaxInline:
+		r.Payload = bson.RawValue{Type: bson.TypeNull}
+		r.PayloadParts, err = store.WriteParts(ctx, coll, r.MessageID, payload)
+	case utf8.Valid(payload):
+		r.Payload = bson.RawValue{Type: bson.TypeString, Value: bsoncore.AppendString(nil, string(payload))}
+	default:
+		r.Payload = bson.RawValue{Type: bson.TypeBinary, Value: bsoncore.AppendBinary(nil, bson.TypeBinaryGeneric, payload)}
+	}
+	return err
+}
+
+func (r *record) payload(ctx context.Context, coll *mongo.Collection) ([]byte, error) {
+	if r.PayloadParts != nil {
+		return r.PayloadParts.Read(ctx, coll)
+	}
+	if text, ok := r.Payload.StringValueOK(); ok {
+		return []byte(text), nil
+	}
+	if _, data, ok := r.Payload.BinaryOK(); ok {
+		return data, nil
+	}
+	return nil, fmt.Errorf("%w: its Payload must be a string or binary", errUnreadable)
+}
+
+// readMessage makes the message of a stored record.
+func readMessage(ctx context.Context, coll *mongo.Collection, stored bson.Raw) (*service.Message, error) {
+	var r record
+	if err := bson.Unmarshal(stored, &r); err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	if r.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("%w: it has format version %d and this release reads up to %d: upgrade the dispatcher",
+			errUnreadable, r.FormatVersion, formatVersion)
+	}
+	payload, err := r.payload(ctx, coll)
+	if err != nil {
+		return nil, err
+	}
+	msg := service.NewMessage(payload)
+	for key, value := range r.Headers {
+		msg.MetaSetMut(key, value)
+	}
+	// MetaSet removes a key whose value is empty, so no header can pose as one of these.
+	msg.MetaSet("message_id", r.MessageID)
+	msg.MetaSet("event_type", r.EventType)
+	msg.MetaSet("channel_id", r.ChannelID)
+	msg.MetaSet("correlation_id", r.CorrelationID)
+	msg.MetaSet("tenant_id", r.TenantID)
+	msg.MetaSet("created_at", r.CreatedAt.UTC().Format(time.RFC3339Nano))
+	msg.MetaSet("staged_at", fmt.Sprintf("%010d.%010d", r.StagedAt.T, r.StagedAt.I))
+	msg.MetaSet("attempt", strconv.Itoa(r.Attempts+1))
+	return msg, nil
+}

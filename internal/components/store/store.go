@@ -1,0 +1,137 @@
+// Package store is the collection that the outbox and the audit trail keep
+// their records in: how it is named and opened, how a record is written once,
+// and where content goes that is too large for a record. What a record holds
+// belongs to its callers.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"github.com/mongocdc/mongocdc/internal/connection"
+)
+
+const (
+	fieldDatabase   = "database"
+	fieldCollection = "collection"
+)
+
+// Fields declares the connection, the database and the collection.
+func Fields(defaultCollection string) []*service.ConfigField {
+	return append(connection.Fields(),
+		service.NewStringField(fieldDatabase).
+			Description("The database that holds the records."),
+		service.NewStringField(fieldCollection).
+			Description("The collection that holds the records.").
+			Default(defaultCollection),
+	)
+}
+
+// Store is one collection of records. It is safe for concurrent use.
+type Store struct {
+	connection connection.Config
+	database   string
+	collection string
+
+	mu     sync.Mutex
+	client *mongo.Client // nil until Open succeeds
+}
+
+// NewReader reads Fields, for a component that only reads.
+func NewReader(conf *service.ParsedConfig) (*Store, error) {
+	var (
+		s   Store
+		err error
+	)
+	if s.connection, err = connection.Parse(conf); err != nil {
+		return nil, err
+	}
+	if s.database, err = conf.FieldString(fieldDatabase); err != nil {
+		return nil, err
+	}
+	if s.collection, err = conf.FieldString(fieldCollection); err != nil {
+		return nil, err
+	}
+	if s.database == "" || s.collection == "" {
+		return nil, errors.New("database and collection must not be empty: name the place for the records")
+	}
+	return &s, nil
+}
+
+// NewWriter reads Fields, for a component that writes. It keeps patterns from
+// capturing the collection, its parts and its siblings with the given suffixes.
+func NewWriter(conf *service.ParsedConfig, res *service.Resources, suffixes ...string) (*Store, error) {
+	s, err := NewReader(conf)
+	if err != nil {
+		return nil, err
+	}
+	s.connection = s.connection.OnPrimary()
+	for _, suffix := range append([]string{"", partsSuffix}, suffixes...) {
+		connection.MarkOwn(res, s.database, s.collection+suffix)
+	}
+	return s, nil
+}
+
+// Open returns the collection, and connects first if need be. Whatever the URL
+// says, it reads and writes with majority concern: an ack must outlive an
+// election, and a record that may yet be rolled back must not be handed on.
+func (s *Store) Open(ctx context.Context) (*mongo.Collection, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == nil {
+		client, err := s.connection.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.client = client
+	}
+	majority := options.Database().SetReadConcern(readconcern.Majority()).SetWriteConcern(writeconcern.Majority())
+	return s.client.Database(s.database, majority).Collection(s.collection), nil
+}
+
+// OpenIndexed is Open, and creates the indexes that are missing.
+func (s *Store) OpenIndexed(ctx context.Context, indexes ...mongo.IndexModel) (*mongo.Collection, error) {
+	coll, err := s.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range indexes {
+		if _, err := coll.Indexes().CreateOne(ctx, index); err != nil && !existsUnderAnotherName(err) {
+			return nil, fmt.Errorf("create the index %v on %s.%s (it needs the readWrite role, and no index that conflicts with it): %w",
+				index.Keys, s.database, s.collection, err)
+		}
+	}
+	return coll, nil
+}
+
+// The code alone also stands for an index with other options, which will not do.
+func existsUnderAnotherName(err error) bool {
+	const indexOptionsConflict = 85
+	var server mongo.ServerError
+	return errors.As(err, &server) && server.HasErrorCodeWithMessage(indexOptionsConflict, "already exists with a different name")
+}
+
+// Close disconnects.
+func (s *Store) Close(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == nil {
+		return nil
+	}
+	client := s.client
+	s.client = nil
+	return client.Disconnect(ctx)
+}
+
+// Sibling is the collection whose name is that of coll and then the suffix.
+func Sibling(coll *mongo.Collection, suffix string) *mongo.Collection {
+	return coll.Database().Collection(coll.Name() + suffix)
+}
