@@ -1,0 +1,183 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/schema"
+	"github.com/mongocdc/mongocdc/snapshot"
+)
+
+// connect checks the deployment, opens the stream and launches a sequencer.
+// Nothing is emitted or stored unless every check has passed.
+func (in *cdcInput) connect(ctx context.Context) (err error) {
+	if in.emitter == nil {
+		if err := in.load(ctx); err != nil {
+			return err
+		}
+	}
+	if in.client == nil {
+		if in.client, err = in.conf.Connection.Open(ctx); err != nil {
+			return err
+		}
+	}
+	src, err := source.New(ctx, in.client, in.conf)
+	if err != nil {
+		return err
+	}
+	o, err := in.open(ctx, src)
+	if err != nil {
+		return err
+	}
+	if err := in.begin(ctx, src, o); err != nil {
+		o.stream.Close(ctx)
+		return err
+	}
+	in.launch(newSequencer(in.emitter, src, o))
+	return nil
+}
+
+// load reads the checkpoint, once. From then on the state in memory counts, so
+// a cache that loses its entry cannot turn a reconnect into a fresh start.
+func (in *cdcInput) load(ctx context.Context) error {
+	stored, err := in.store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if stored == nil {
+		stored = &checkpoint.Checkpoint{}
+	}
+	schemas, err := schema.Decode(stored.Schemas)
+	if err != nil {
+		return fmt.Errorf("the checkpoint at %s is corrupt: %w; restore it, or remove its member \"schemas\"", in.store, err)
+	}
+	schemas.Retain(in.conf.Scope.Captures)
+
+	in.emitter = newEmitter(in.conf, in.log, in.metrics, &stored.State, schemas)
+	in.keeper = &keeper{conf: in.conf, log: in.log, metrics: in.metrics, store: in.store, delivery: in.emitter.delivery, schemas: schemas}
+	in.work(in.keeper.run)
+	in.work(in.emitter.delivery.monitor)
+	return nil
+}
+
+// opened is a stream, with the collections as they were no earlier than its start.
+type opened struct {
+	stream      *changestream.Stream
+	position    checkpoint.Position
+	collections []*source.Collection
+	// afterGap says that position replaces one that has left the oplog.
+	afterGap bool
+}
+
+func (in *cdcInput) open(ctx context.Context, src *source.Source) (*opened, error) {
+	state := in.emitter.state
+	if state.Position == "" {
+		return in.openFresh(ctx, src)
+	}
+	o, err := openAt(ctx, src, state.Position)
+	if !errors.As(err, new(*changestream.LostError)) {
+		return o, err
+	}
+	if err := refuseGap(in.conf, state, in.store, err); err != nil {
+		return nil, err
+	}
+	now, err := changestream.PositionAt(ctx, src, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	if o, err = openAt(ctx, src, now); err != nil {
+		return nil, err
+	}
+	o.afterGap = true
+	return o, nil
+}
+
+func (in *cdcInput) openFresh(ctx context.Context, src *source.Source) (o *opened, err error) {
+	at := in.conf.StartAt
+	position, err := changestream.PositionAt(ctx, src, at)
+	if err == nil {
+		o, err = openAt(ctx, src, position)
+	}
+	if at.IsZero() {
+		return o, err
+	}
+	tooEarly := errors.As(err, new(*changestream.LostError))
+	// The server accepts any earlier time while its oplog has never rolled.
+	if start, unknown := src.OplogStart(ctx); err == nil && unknown == nil && at.Unix() < int64(start.T) {
+		o.stream.Close(ctx)
+		tooEarly = true
+	}
+	if tooEarly {
+		return nil, fmt.Errorf("field start_at: %s is before the start of the oplog; choose a later time, or use stream_snapshot in its place", at.Format(time.RFC3339))
+	}
+	return o, err
+}
+
+func openAt(ctx context.Context, src *source.Source, position checkpoint.Position) (*opened, error) {
+	collections, err := src.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := changestream.Open(ctx, src, position)
+	if err != nil {
+		return nil, err
+	}
+	return &opened{stream: stream, position: position, collections: collections}, nil
+}
+
+// begin records what a connection starts from, and stores it before any read.
+func (in *cdcInput) begin(ctx context.Context, src *source.Source, o *opened) error {
+	if !in.settled {
+		if err := in.review(ctx, src, o.collections); err != nil {
+			return err
+		}
+		next, err := reconciled(in.emitter.state, in.conf, o.position, o.collections)
+		if err != nil {
+			return fmt.Errorf("the checkpoint at %s is corrupt: %w", in.store, err)
+		}
+		in.emitter.record(replaceWith(next))
+		in.settled = true
+	}
+	if o.afterGap {
+		if err := in.emitter.bridgeGap(o.position, o.collections); err != nil {
+			return err
+		}
+	}
+	if in.keeper.everSaved() {
+		return nil
+	}
+	return in.keeper.flush(ctx)
+}
+
+// review warns of and refuses what only the server can show about the configuration.
+func (in *cdcInput) review(ctx context.Context, src *source.Source, collections []*source.Collection) error {
+	for _, name := range in.conf.Scope.Names {
+		if find(collections, name) == nil {
+			in.log.Warnf("Collection %q does not exist yet; it is captured once it is created", name)
+		}
+	}
+	for _, coll := range collections {
+		hidden, err := src.CheckHiddenKey(ctx, coll)
+		if err != nil {
+			return err
+		}
+		if hidden {
+			in.log.Warnf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", coll.Name)
+		}
+	}
+	for _, b := range in.conf.Snapshot.Backfills {
+		if b.Filter == nil || slices.Contains(in.emitter.state.Backfills, b.ID) {
+			continue
+		}
+		if err := snapshot.CheckFilter(ctx, src, b.Collection, snapshot.Matching(b.Filter)); err != nil {
+			return fmt.Errorf("field backfills: cannot run the filter of %q: %w", b.ID, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+// Package changestream turns MongoDB's change stream into pages of changes that
+// are ready to encode: reassembled, with their documents looked up in batches
+// and shard-key changes spelled out. It keeps no position of its own.
+package changestream
+
+import (
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// Operation is a change's operationType.
+type Operation string
+
+// The operations that a page can hold.
+const (
+	Insert       Operation = "insert"
+	Update       Operation = "update"
+	Replace      Operation = "replace"
+	Delete       Operation = "delete"
+	Drop         Operation = "drop"
+	Rename       Operation = "rename"
+	DropDatabase Operation = "dropDatabase"
+)
+
+// OnDocument reports whether the operation changes one document.
+func (o Operation) OnDocument() bool {
+	return o == Insert || o == Update || o == Replace || o == Delete
+}
+
+// Namespace names a collection.
+type Namespace struct {
+	Database, Collection string
+}
+
+// Change is one change, as raw BSON.
+type Change struct {
+	Operation Operation
+	Time      bson.Timestamp
+	// Token is the _data of the event's resume token.
+	Token []byte
+	// Unfinished says that a restart after this change must begin before its
+	// event, because more of that event or of an earlier one is still to come.
+	Unfinished bool
+	// Derived says that the event did not name Key, so that one event may have
+	// given several changes.
+	Derived bool
+	Event   bson.Raw
+
+	Namespace Namespace
+	To        Namespace // of a rename
+
+	// The rest is set for operations on a document.
+
+	Collection *source.Collection
+	Key        bson.Raw
+	// Document and Before are nil where the mode or the server gives none.
+	Document, Before bson.Raw
+	Description      bson.Raw
+	// Missing says that the document had gone when it was looked up.
+	Missing bool
+	// Session and Transaction identify the change's transaction, if any.
+	Session     []byte
+	Transaction int64
+
+	// paired marks a delete that has been put before the insert of its move.
+	paired bool
+}
+
+// Page is a run of changes, possibly empty, and the position after them.
+type Page struct {
+	Changes  []Change
+	Position checkpoint.Position
+	// Behind says that more changes are known to be waiting.
+	Behind bool
+	ReadAt time.Time
+	// Err is set on the last page, which has nothing else.
+	Err error
+}
+
+// parse reads an event in one pass. It borrows strings from the previous
+// change, which usually has the same ones.
+func parse(event bson.Raw, previous *Change) Change {
+	c := Change{Event: event}
+	for name, value := range source.Fields(event) {
+		doc, _ := value.DocumentOK()
+		switch string(name) {
+		case "_id":
+			c.Token = text(doc.Lookup("_data"))
+		case "operationType":
+			c.Operation = intern(text(value), previous.Operation)
+		case "clusterTime":
+			c.Time.T, c.Time.I, _ = value.TimestampOK()
+		case "ns":
+			c.Namespace = parseNamespace(doc, previous.Namespace)
+		case "to":
+			c.To = parseNamespace(doc, previous.To)
+		case "documentKey":
+			c.Key = doc
+		case "fullDocument":
+			c.Document = doc
+		case "fullDocumentBeforeChange":
+			c.Before = doc
+		case "updateDescription":
+			c.Description = doc
+		case "lsid":
+			_, c.Session, _ = doc.Lookup("id").BinaryOK()
+		case "txnNumber":
+			c.Transaction, _ = value.Int64OK()
+		}
+	}
+	return c
+}
+
+func parseNamespace(doc bson.Raw, previous Namespace) (ns Namespace) {
+	for name, value := range source.Fields(doc) {
+		switch string(name) {
+		case "db":
+			ns.Database = intern(text(value), previous.Database)
+		case "coll":
+			ns.Collection = intern(text(value), previous.Collection)
+		}
+	}
+	return ns
+}
+
+// text returns the bytes of a string value, or nil.
+func text(v bson.RawValue) []byte {
+	if v.Type != bson.TypeString || len(v.Value) < 5 {
+		return nil
+	}
+	return v.Value[4 : len(v.Value)-1]
+}
+
+func intern[T ~string](b []byte, likely T) T {
+	if string(b) == string(likely) {
+		return likely
+	}
+	return T(b)
+}

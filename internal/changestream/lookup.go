@@ -1,0 +1,167 @@
+package changestream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+const lookupsAtOnce = 4
+
+var errTooLarge = errors.New("the documents exceed a page")
+
+// lookup finds the current documents of many changes with one query for each
+// collection. The server's own updateLookup runs one query for each event, on
+// the stream's single thread.
+type lookup struct {
+	src *source.Source
+	// limit is the most bytes of documents held for one part of a page.
+	limit int
+	sizer source.Sizer
+}
+
+func newLookup(src *source.Source) lookup {
+	target := src.Conf.BufferBytes / pageShare
+	return lookup{src: src, limit: 2 * target, sizer: source.NewSizer(target, src.Conf.ReadBatchSize)}
+}
+
+// documents is what a lookup found.
+type documents struct {
+	byCollection map[string]*wanted
+	scratch      []byte
+}
+
+// wanted is one collection's share of a lookup.
+type wanted struct {
+	ids []bson.RawValue
+	// slots maps a comparable _id to its index in ids and in matches.
+	slots   map[string]int
+	matches [][]bson.Raw
+}
+
+// of returns the documents that have a change's _id: one or none, except where
+// shards hold twins.
+func (d *documents) of(c *Change) []bson.Raw {
+	w := d.byCollection[c.Namespace.Collection]
+	d.scratch = source.AppendComparable(d.scratch[:0], source.ID(c.Key))
+	return w.matches[w.slots[string(d.scratch)]]
+}
+
+// prefix looks up the documents of as many leading changes as fit in a page, and
+// returns how many changes that is. A thousand small updates can stand for
+// gigabytes, so a lookup that outgrows the limit is abandoned for a smaller one.
+func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Change) bool) (int, *documents, error) {
+	for {
+		n, ids, found := gather(changes, needed, l.sizer.Next())
+		if ids == 0 {
+			return n, found, nil
+		}
+		var after bson.Timestamp
+		for i := range changes[:n] {
+			if changes[i].Time.After(after) {
+				after = changes[i].Time
+			}
+		}
+		var count, size atomic.Int64
+		fits := func(doc bson.Raw) bool {
+			count.Add(1)
+			return size.Add(int64(len(doc))) <= int64(l.limit) || ids == 1
+		}
+		group, groupCtx := errgroup.WithContext(ctx)
+		group.SetLimit(lookupsAtOnce)
+		for collection, w := range found.byCollection {
+			group.Go(func() error { return l.fetch(groupCtx, collection, after, w, fits) })
+		}
+		err := group.Wait()
+		if errors.Is(err, errTooLarge) {
+			// Counting no more documents than _ids makes the next try smaller.
+			l.sizer.Observe(min(ids, int(count.Load())), int(size.Load()))
+			continue
+		}
+		l.sizer.Observe(int(count.Load()), int(size.Load()))
+		return n, found, err
+	}
+}
+
+// gather collects up to most distinct _ids, from the first n changes.
+func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, found *documents) {
+	found = &documents{byCollection: map[string]*wanted{}}
+	for ; n < len(changes); n++ {
+		c := &changes[n]
+		if !needed(c) {
+			continue
+		}
+		id := source.ID(c.Key)
+		found.scratch = source.AppendComparable(found.scratch[:0], id)
+		w := found.byCollection[c.Namespace.Collection]
+		if w != nil {
+			if _, repeated := w.slots[string(found.scratch)]; repeated {
+				continue
+			}
+		}
+		if ids == most {
+			break
+		}
+		if w == nil {
+			w = &wanted{slots: map[string]int{}}
+			found.byCollection[c.Namespace.Collection] = w
+		}
+		w.slots[string(found.scratch)] = len(w.ids)
+		w.ids = append(w.ids, id)
+		ids++
+	}
+	return n, ids, found
+}
+
+func (l *lookup) fetch(ctx context.Context, collection string, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
+	w.matches = make([][]bson.Raw, len(w.ids))
+	firsts := make([]bson.Raw, len(w.ids))
+	// One more than can match tells the server that no second reply is needed.
+	opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
+	err := l.src.Find(ctx, source.Query{Collection: collection, After: after, Filter: source.AnyID(w.ids), Options: opts}, func(cursor *mongo.Cursor) error {
+		var slab source.Slab
+		var id []byte
+		for cursor.Next(ctx) {
+			if !fits(cursor.Current) {
+				return errTooLarge
+			}
+			id = source.AppendComparable(id[:0], source.ID(cursor.Current))
+			// A collation can match another _id, which is another document.
+			if slot, ok := w.slots[string(id)]; ok {
+				if w.matches[slot] == nil {
+					w.matches[slot] = firsts[slot : slot : slot+1]
+				}
+				w.matches[slot] = append(w.matches[slot], slab.Keep(cursor.Current, cursor.RemainingBatchLength()))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection, err)
+	}
+	return nil
+}
+
+// choose takes, from the documents with the change's _id, the one with its key.
+// One under another key is a twin, or has been moved by a later change.
+func (c *Change) choose(matches []bson.Raw) {
+	for _, doc := range matches {
+		if !c.Collection.MayHaveTwins() {
+			c.Document = doc
+			break
+		}
+		// A key that lacks a field of the shard key also fits a twin that has it.
+		if source.HasKey(doc, c.Key) && (c.Document == nil || len(c.Collection.AppendKey(nil, doc)) == len(c.Key)) {
+			c.Document = doc
+		}
+	}
+	c.Missing = c.Document == nil
+}

@@ -1,0 +1,136 @@
+package changestream
+
+import (
+	"bytes"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// A move is a change of a document's shard key. Within a shard the server
+// reports it as one event under the old key. Across shards it is a transaction
+// of a delete and an insert, in either order. Both become a delete of the old
+// key and then the document under the new one.
+
+func (r *resolver) spellsOutMoves() bool {
+	return r.src.Mongos && (r.conf.DocumentMode == config.UpdateLookup || r.conf.DocumentMode == config.Images)
+}
+
+// orderMoves puts the delete of each move across shards before its insert.
+func orderMoves(changes []Change) {
+	type half struct {
+		time           bson.Timestamp
+		collection, id string
+	}
+	inserts := map[half]int{}
+	for i := range changes {
+		c := &changes[i]
+		if c.Session == nil || c.Operation != Insert && c.Operation != Delete || !c.Collection.MayHaveTwins() {
+			continue
+		}
+		h := half{c.Time, c.Namespace.Collection, string(source.AppendComparable(nil, source.ID(c.Key)))}
+		if c.Operation == Insert {
+			inserts[h] = i
+			continue
+		}
+		at, paired := inserts[h]
+		// The delete may not pass an earlier change of its own key.
+		if !paired || slices.ContainsFunc(changes[at:i], func(other Change) bool { return bytes.Equal(other.Key, c.Key) }) {
+			continue
+		}
+		early := *c
+		early.Unfinished, early.paired = true, true
+		copy(changes[at+1:i+1], changes[at:i])
+		changes[at] = early
+		for other, index := range inserts {
+			if index >= at {
+				inserts[other] = index + 1
+			}
+		}
+	}
+}
+
+// mayBeHalfAMove reports whether a delete may belong to an insert that has
+// already gone out, in an earlier page or before a restart. Under keys of _id
+// alone the delete would undo that insert, so the document is sent again.
+func mayBeHalfAMove(c *Change) bool {
+	return c.Operation == Delete && c.Session != nil && c.Collection.KeyHidden && !c.paired
+}
+
+// appendSharded appends what a change on a sharded cluster stands for.
+func (r *resolver) appendSharded(out []Change, c Change, found *documents) []Change {
+	var moved []bson.Raw
+	if r.needsLookup(&c) {
+		moved = found.of(&c)
+		if c.Operation == Update {
+			c.choose(moved)
+		}
+	} else if c.Document != nil {
+		moved = []bson.Raw{c.Document}
+	}
+	first := len(out)
+	switch {
+	case r.spellsOutMoves() && mayBeHalfAMove(&c):
+		out = append(out, c)
+		for _, doc := range moved {
+			out = append(out, c.derive(Insert, doc))
+		}
+	case r.spellsOutMoves() && c.mayHaveMoved():
+		out = c.appendMove(out, moved)
+	default:
+		out = append(out, c)
+	}
+	for i := first; i < len(out); i++ {
+		out[i].Unfinished = c.Unfinished || i < len(out)-1
+		if c.Collection.KeyHidden {
+			out[i].Key = source.AppendIDKey(nil, source.ID(c.Key))
+		}
+	}
+	return out
+}
+
+// mayHaveMoved reports whether the change wrote to a field of the shard key.
+func (c *Change) mayHaveMoved() bool {
+	if !c.Collection.MayHaveTwins() || c.Operation != Update {
+		return c.Collection.MayHaveTwins() && c.Operation == Replace
+	}
+	fields := c.Collection.ShardKey
+	if c.Collection.KeyHidden {
+		fields = source.FieldNames(c.Key)
+	}
+	return slices.ContainsFunc(Edits(c.Description), func(e Edit) bool {
+		return slices.ContainsFunc(fields, func(field string) bool { return overlaps(e.Path, field) })
+	})
+}
+
+// appendMove appends a delete of the change's key, unless one of the documents
+// still has it, and then each document under its own key. A lookup cannot tell
+// the moved document from a twin; sending both is a duplicate at worst.
+func (c *Change) appendMove(out []Change, documents []bson.Raw) []Change {
+	var parts []Change
+	for _, doc := range documents {
+		parts = append(parts, c.derive(c.Operation, doc))
+	}
+	stays := slices.ContainsFunc(parts, func(part Change) bool { return c.Collection.KeyHidden || !part.Derived })
+	if !stays {
+		gone := *c
+		gone.Operation, gone.Document, gone.Missing = Delete, nil, false
+		out = append(out, gone)
+	}
+	return append(out, parts...)
+}
+
+// derive returns the change as an operation on doc, under doc's own key.
+func (c *Change) derive(op Operation, doc bson.Raw) Change {
+	part := *c
+	part.Operation, part.Document, part.Missing = op, doc, false
+	part.Key = c.Collection.AppendKey(nil, doc)
+	part.Derived = op != c.Operation || !bytes.Equal(part.Key, c.Key)
+	if op == Insert {
+		part.Before = nil
+	}
+	return part
+}

@@ -1,0 +1,117 @@
+package changestream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+const (
+	codeTokenNotFound = 280
+	codeHistoryLost   = 286
+)
+
+// LostError says that a position has left the oplog.
+type LostError struct {
+	Position checkpoint.Position
+	cause    error
+}
+
+func (e *LostError) Error() string {
+	return fmt.Sprintf("the position of %s has left the oplog", e.Position.Time().Format(time.RFC3339))
+}
+
+func (e *LostError) Unwrap() error { return e.cause }
+
+// PositionAt returns the position just before the changes of a given time, or
+// the current one if at is zero. It does not check that the oplog reaches it.
+func PositionAt(ctx context.Context, src *source.Source, at time.Time) (checkpoint.Position, error) {
+	opts := options.ChangeStream().SetBatchSize(0)
+	if !at.IsZero() {
+		opts.SetStartAtOperationTime(&bson.Timestamp{T: uint32(at.Unix())}) //nolint:gosec // The configuration keeps it between 1970 and now.
+	}
+	cursor, err := watch(ctx, src, opts)
+	if err != nil {
+		return "", describe(src, "", err)
+	}
+	defer source.Release(ctx, cursor.Close)
+	position := positionOf(cursor)
+	if position == "" {
+		return "", errors.New("the server opened a change stream without a resume token, so it is not one that MongoDB 4.4 or later serves")
+	}
+	return position, nil
+}
+
+// checkNotAhead refuses a position that this deployment cannot have given. The
+// server would accept it, and report nothing until its clock got there.
+func checkNotAhead(ctx context.Context, src *source.Source, position checkpoint.Position) error {
+	now, err := src.Now(ctx)
+	if clock := time.Unix(int64(now.T), 0).UTC(); err == nil && position.Time().After(clock.Add(time.Minute)) {
+		return fmt.Errorf("the position of %s is ahead of the server's cluster time %s, so the checkpoint belongs to another deployment: correct url, or delete the checkpoint to start over",
+			position.Time().Format(time.RFC3339), clock.Format(time.RFC3339))
+	}
+	return err
+}
+
+func positionOf(cursor *mongo.ChangeStream) checkpoint.Position {
+	return checkpoint.Position(text(cursor.ResumeToken().Lookup("_data")))
+}
+
+func describe(src *source.Source, at checkpoint.Position, err error) error {
+	if source.HasCode(err, codeHistoryLost) {
+		return &LostError{Position: at, cause: err}
+	}
+	return src.Explain(fmt.Errorf("cannot read the change stream of database %q: %w", src.Database.Name(), err))
+}
+
+// watch opens a cursor on the whole database, so that one position serves all
+// the collections.
+func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOptionsBuilder) (*mongo.ChangeStream, error) {
+	opts.SetMaxAwaitTime(src.Conf.ReadMaxWait)
+	if src.Conf.FullDocument.UsesImages() {
+		// Also where they are required: the server's own error names no document.
+		opts.SetFullDocument(options.WhenAvailable).SetFullDocumentBeforeChange(options.WhenAvailable)
+	}
+	if src.Version.AtLeast(6) {
+		// For collMod, sharding and field names that hold a dot.
+		opts.SetShowExpandedEvents(true)
+	}
+	pipeline := mongo.Pipeline{{{Key: "$match", Value: filter(src.Conf.Scope)}}}
+	if src.Version.AtLeast(7) || src.Version.AtLeast(6, 0, 9) && !src.Version.AtLeast(6, 1) {
+		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
+	}
+	ctx, cancel := patient(ctx, src.Conf)
+	defer cancel()
+	return src.Database.Watch(ctx, pipeline, opts)
+}
+
+// patient lifts the URL's timeoutMS, which a deadline overrides. The server
+// answers a poll only once it has scanned past the writes that the filter hides,
+// so under a fixed timeout a long run of them would be begun again for ever.
+func patient(ctx context.Context, conf *config.Config) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, conf.ReadMaxWait+6*time.Hour)
+}
+
+// filter lets through the events of captured collections, renames onto them,
+// and the events that end a cursor.
+func filter(scope config.Scope) bson.D {
+	either := bson.A{bson.D{{Key: "operationType", Value: bson.D{{Key: "$in", Value: bson.A{DropDatabase, "invalidate"}}}}}}
+	for _, field := range []string{"ns.coll", "to.coll"} {
+		if len(scope.Names) > 0 {
+			either = append(either, bson.D{{Key: field, Value: bson.D{{Key: "$in", Value: scope.Names}}}})
+		}
+		if pattern := scope.Patterns.PCRE(); pattern != "" {
+			either = append(either, bson.D{{Key: field, Value: bson.Regex{Pattern: pattern}}})
+		}
+	}
+	return bson.D{{Key: "$or", Value: either}}
+}

@@ -1,0 +1,185 @@
+package changestream
+
+import (
+	"context"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// Pages of events and of documents wait at five places between the server and
+// the encoder. At this share of buffer_bytes each, they fill at most its half.
+const pageShare = 16
+
+// Stream is an open change stream. It is not safe for concurrent use.
+type Stream struct {
+	src    *source.Source
+	cursor *mongo.ChangeStream
+	// position lies after the last whole event that was read.
+	position checkpoint.Position
+	// byTime is set while the cursor was opened at position's cluster time.
+	byTime    bool
+	sizer     source.Sizer
+	fragments assembler
+	// first is what Open has read.
+	first Page
+}
+
+// Open opens the stream after a position. It returns a *LostError if that has
+// left the oplog.
+func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*Stream, error) {
+	if err := checkNotAhead(ctx, src, after); err != nil {
+		return nil, err
+	}
+	s := &Stream{src: src, position: after, sizer: source.NewSizer(src.Conf.BufferBytes/pageShare, src.Conf.ReadBatchSize)}
+	s.first = s.read(ctx)
+	if s.first.Err == nil && src.Mongos && len(s.first.Changes) == 0 {
+		// mongos reads nothing from its shards before the first poll.
+		s.first = s.read(ctx)
+	}
+	if s.first.Err != nil {
+		s.Close(ctx)
+		return nil, s.first.Err
+	}
+	return s, nil
+}
+
+// Close releases the server's cursor.
+func (s *Stream) Close(ctx context.Context) {
+	if s.cursor != nil {
+		source.Release(ctx, s.cursor.Close)
+		s.cursor = nil
+	}
+}
+
+// Run sends pages until ctx ends or one of them carries an error, and closes the
+// stream. The server fills the next page while the last is looked up and encoded.
+func (s *Stream) Run(ctx context.Context, out chan<- Page) {
+	ctx, cancel := context.WithCancel(ctx)
+	events := make(chan Page, 1)
+	go func() {
+		defer close(events)
+		defer s.Close(ctx)
+		page := s.first
+		for s.first = (Page{}); send(ctx, events, page); {
+			page = s.read(ctx)
+		}
+	}()
+	r := newResolver(s.src, func(page Page) bool { return send(ctx, out, page) })
+	for page := range events {
+		if ctx.Err() == nil && !r.resolve(ctx, page) {
+			cancel()
+		}
+	}
+	cancel()
+}
+
+// send reports whether more pages should follow. It drops an idle page that
+// nobody is ready for: the next has a later position, and polling on keeps a
+// quiet stream ahead of the oplog's end while the output is busy.
+func send(ctx context.Context, to chan<- Page, page Page) bool {
+	if len(page.Changes) == 0 && page.Err == nil {
+		select {
+		case to <- page:
+		default:
+		}
+		return ctx.Err() == nil
+	}
+	select {
+	case to <- page:
+		return page.Err == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// read returns the server's next reply as a page.
+func (s *Stream) read(ctx context.Context) Page {
+	page, err := s.poll(ctx)
+	if source.HasCode(err, codeTokenNotFound) && !s.byTime {
+		// The filter now hides the position's own event, or no longer splits
+		// it. Its cluster time repeats a few changes and loses none.
+		s.Close(ctx)
+		s.byTime = true
+		page, err = s.poll(ctx)
+	}
+	if err != nil {
+		return Page{Err: describe(s.src, s.position, err)}
+	}
+	if s.cursor.ID() == 0 {
+		// A dropped database ends the cursor; the next poll starts after that.
+		s.Close(ctx)
+	}
+	return page
+}
+
+func (s *Stream) poll(ctx context.Context) (Page, error) {
+	if err := s.ensureCursor(ctx); err != nil {
+		return Page{}, err
+	}
+	ctx, cancel := patient(ctx, s.src.Conf)
+	defer cancel()
+
+	var (
+		page   Page
+		slab   source.Slab
+		last   Change
+		events int
+	)
+	asked := s.sizer.Next()
+	s.cursor.SetBatchSize(s.sizer.BatchSize())
+	for s.cursor.TryNext(ctx) {
+		left := s.cursor.RemainingBatchLength()
+		if events++; events == 1 {
+			page.Changes = make([]Change, 0, left+1)
+		}
+		event, err := s.fragments.add(slab.Keep(s.cursor.Current, left))
+		if err != nil {
+			return Page{}, err
+		}
+		if event != nil {
+			last = parse(event, &last)
+			page.Changes = append(page.Changes, last)
+		}
+		if left == 0 {
+			break
+		}
+	}
+	if err := s.cursor.Err(); err != nil {
+		return Page{}, err
+	}
+	s.sizer.Observe(events, slab.Bytes)
+
+	reached := positionOf(s.cursor)
+	if s.fragments.open() {
+		reached = checkpoint.Position(last.Token)
+	}
+	if reached > s.position {
+		s.position, s.byTime = reached, false
+	}
+	const halfReply = 8 << 20 // a reply this large may have been cut at 16 MB
+	page.Position, page.ReadAt = s.position, time.Now()
+	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open()
+	return page, nil
+}
+
+func (s *Stream) ensureCursor(ctx context.Context) (err error) {
+	if s.cursor != nil {
+		return nil
+	}
+	opts := options.ChangeStream().SetBatchSize(s.sizer.BatchSize())
+	if s.byTime {
+		at := s.position.Timestamp()
+		opts.SetStartAtOperationTime(&at)
+	} else {
+		opts.SetStartAfter(bson.D{{Key: "_data", Value: string(s.position)}})
+	}
+	s.fragments = assembler{}
+	s.cursor, err = watch(ctx, s.src, opts)
+	return err
+}

@@ -1,0 +1,147 @@
+// Package knownkeys finds the documents that were deleted during a gap, by
+// checking the keys that a destination holds against the source. A wrong delete
+// destroys a user's data, so the whole listing is read and vetted before the
+// first key is checked. It waits on disk, so memory does not grow with it.
+package knownkeys
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// Listing is the vetted keys of a destination. It is not safe for concurrent use.
+type Listing struct {
+	src *source.Source
+	log *service.Logger
+	// existed reports whether a collection was there before the gap.
+	existed     func(collection string) bool
+	collections map[string]*listed
+
+	// spool holds a BSON document {collection: key} for each key.
+	spool  *os.File
+	unread *bufio.Reader
+	// Total counts the keys in the spool, and Checked those that are done.
+	Total, Checked int64
+}
+
+// Read runs the known_keys input to its end. The caller closes the listing.
+func Read(ctx context.Context, src *source.Source, log *service.Logger, existed func(collection string) bool) (*Listing, error) {
+	spool, err := os.CreateTemp("", "mongocdc-keys-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep the listing on disk; point TMPDIR at a writable folder: %w", err)
+	}
+	// Unlinked at once, it is gone after any kind of exit.
+	_ = os.Remove(spool.Name())
+	l := &Listing{src: src, log: log, existed: existed, collections: map[string]*listed{}, spool: spool}
+
+	if err = l.fill(ctx); err == nil {
+		err = l.vet(ctx)
+	}
+	if err == nil {
+		_, err = spool.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	l.unread = bufio.NewReader(spool)
+	return l, nil
+}
+
+// Close frees the listing's disk space.
+func (l *Listing) Close() { _ = l.spool.Close() }
+
+func (l *Listing) fill(ctx context.Context) error {
+	child, err := l.src.Conf.Gap.KnownKeys()
+	if err != nil {
+		return err
+	}
+	defer source.Release(ctx, child.Close)
+
+	out := bufio.NewWriter(l.spool)
+	for number := 1; ; {
+		batch, ack, err := child.ReadBatch(ctx)
+		if errors.Is(err, service.ErrEndOfInput) {
+			return out.Flush()
+		}
+		if err != nil {
+			return err
+		}
+		// A rejection would only make the child send the same keys again.
+		if err := ack(ctx, nil); err != nil {
+			return err
+		}
+		for _, msg := range batch {
+			if err := l.add(ctx, out, msg); err != nil {
+				return fmt.Errorf("message %d: %w", number, err)
+			}
+			number++
+		}
+	}
+}
+
+func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) error {
+	body, err := msg.AsBytes()
+	if err = errors.Join(err, msg.GetError()); err != nil {
+		return err
+	}
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 {
+		return nil
+	}
+	of, err := l.collectionOf(ctx, msg)
+	if err != nil {
+		return err
+	}
+	key, err := parseKey(body, of.Collection)
+	if err != nil {
+		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, of.Name, err)
+	}
+	if of.ignored {
+		return nil
+	}
+	of.note(source.ID(key))
+	l.Total++
+	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Name, key)))
+	return err
+}
+
+func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*listed, error) {
+	scope := l.src.Conf.Scope
+	name, _ := msg.MetaGet("collection")
+	if name == "" {
+		if len(scope.Names) != 1 || len(scope.Patterns.Texts) > 0 {
+			return nil, errors.New("it has no collection metadata, which is needed unless just one collection is captured")
+		}
+		name = scope.Names[0]
+	}
+	if of := l.collections[name]; of != nil {
+		return of, nil
+	}
+	if !scope.Captures(name) {
+		return nil, fmt.Errorf("its collection %q is not captured", name)
+	}
+	coll, err := l.src.Refresh(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := l.src.CheckHiddenKey(ctx, coll); err != nil {
+		return nil, err
+	}
+	of := &listed{Collection: coll, shapes: map[bson.Type]map[string]bool{}, ignored: !coll.Exists() && !l.existed(name)}
+	if of.ignored {
+		l.log.Warnf("gap_repair.known_keys lists collection %q, which did not exist before the gap either; its keys are not deleted", name)
+	}
+	l.collections[name] = of
+	return of, nil
+}

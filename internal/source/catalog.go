@@ -1,0 +1,217 @@
+package source
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/exclude"
+)
+
+// Collection describes a captured collection at one moment. It never changes.
+type Collection struct {
+	Name string
+	// UUID is empty if the collection does not exist.
+	UUID string
+	// SeenAt is a cluster time by which the description was read.
+	SeenAt    bson.Timestamp
+	Validator bson.Raw
+	Excluded  *exclude.Paths
+	Images    bool
+	// ShardKey lists the key's fields in pattern order. It is nil if the
+	// collection is not sharded, or if KeyHidden is set.
+	ShardKey []string
+	// KeyHidden says that the user may not learn the shard key, if there is
+	// one. Document keys are then _id alone.
+	KeyHidden bool
+}
+
+// Exists reports whether the collection existed when it was described.
+func (c *Collection) Exists() bool { return c.UUID != "" }
+
+// MayHaveTwins reports whether two documents may have one _id, as they can on
+// different shards.
+func (c *Collection) MayHaveTwins() bool {
+	return c.KeyHidden || slices.ContainsFunc(c.ShardKey, func(field string) bool { return field != "_id" })
+}
+
+// listed is an entry of the listCollections reply.
+type listed struct {
+	Name    string `bson:"name"`
+	Type    string `bson:"type"`
+	Options struct {
+		Validator bson.Raw `bson:"validator"`
+		Images    struct {
+			Enabled bool `bson:"enabled"`
+		} `bson:"changeStreamPreAndPostImages"`
+	} `bson:"options"`
+	Info struct {
+		UUID bson.Binary `bson:"uuid"`
+	} `bson:"info"`
+}
+
+// List describes, in name order, the captured collections that exist, and
+// refuses any that cannot be captured as configured.
+func (s *Source) List(ctx context.Context) ([]*Collection, error) {
+	all, err := s.describe(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range all {
+		if s.Conf.FullDocument == config.Required && !c.Images {
+			return nil, fmt.Errorf("%s needs images, which are not enabled on collection %q: run %s", ImageSetting(s.Conf), c.Name, EnableImages(c.Name))
+		}
+	}
+	slices.SortFunc(all, func(a, b *Collection) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// EnableImages returns the shell command that enables images on a collection.
+func EnableImages(collection string) string {
+	return fmt.Sprintf("db.runCommand({collMod: %q, changeStreamPreAndPostImages: {enabled: true}})", collection)
+}
+
+// Collection returns the latest description of a captured collection, and asks
+// the server only if there is none.
+func (s *Source) Collection(ctx context.Context, name string) (*Collection, error) {
+	s.mu.Lock()
+	c := s.collections[name]
+	s.mu.Unlock()
+	if c != nil {
+		return c, nil
+	}
+	c, err := s.Refresh(ctx, name)
+	if err == nil && !c.Exists() {
+		// The caller holds one of its changes, so a drop or a rename is still
+		// to come in the stream, and will call Forget.
+		s.remember(c)
+	}
+	return c, err
+}
+
+// Refresh describes a captured collection as it is now.
+func (s *Source) Refresh(ctx context.Context, name string) (*Collection, error) {
+	found, err := s.describe(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return &Collection{Name: name, Excluded: s.Conf.Excluded(name)}, nil
+	}
+	return found[0], nil
+}
+
+// Forget drops the description of a collection that has changed.
+func (s *Source) Forget(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.collections, name)
+}
+
+func (s *Source) remember(c *Collection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.collections[c.Name] = c
+}
+
+// describe reads one captured collection, or all of them if only is empty.
+func (s *Source) describe(ctx context.Context, only string) ([]*Collection, error) {
+	entries, err := s.listCollections(ctx, only)
+	if err != nil {
+		return nil, s.Explain(fmt.Errorf("cannot list the collections of database %q: %w", s.Database.Name(), err))
+	}
+	shardKeys, hidden, err := s.shardKeys(ctx, only)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the shard keys of database %q: %w", s.Database.Name(), err)
+	}
+	now, err := s.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var found []*Collection
+	for _, entry := range entries {
+		if err := s.checkType(entry); err != nil {
+			return nil, err
+		}
+		if entry.Type != "collection" || !s.Conf.Scope.Captures(entry.Name) {
+			continue
+		}
+		c := &Collection{
+			Name:      entry.Name,
+			UUID:      base64.RawURLEncoding.EncodeToString(entry.Info.UUID.Data),
+			SeenAt:    now,
+			Validator: entry.Options.Validator,
+			Excluded:  s.Conf.Excluded(entry.Name),
+			Images:    entry.Options.Images.Enabled,
+			ShardKey:  shardKeys[entry.Name],
+			KeyHidden: hidden,
+		}
+		if err := c.CheckExcluded(c.ShardKey); err != nil {
+			return nil, err
+		}
+		s.remember(c)
+		found = append(found, c)
+	}
+	return found, nil
+}
+
+// listCollections asks the primary where it can, because a lagging secondary
+// may not know of a collection that the stream has already reported.
+func (s *Source) listCollections(ctx context.Context, only string) (entries []listed, err error) {
+	command := bson.D{{Key: "listCollections", Value: 1}}
+	if only != "" {
+		command = append(command, bson.E{Key: "filter", Value: bson.D{{Key: "name", Value: only}}})
+	}
+	cursor, err := s.Database.RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(readpref.PrimaryPreferred()))
+	if err != nil {
+		return nil, err
+	}
+	err = cursor.All(ctx, &entries)
+	return entries, err
+}
+
+func (s *Source) checkType(entry listed) error {
+	if entry.Type == "collection" || !s.Conf.Scope.Lists(entry.Name) {
+		return nil
+	}
+	if entry.Type == "view" {
+		return fmt.Errorf("%q is a view, which has no change stream: in collections, name the collection that it is built on", entry.Name)
+	}
+	return fmt.Errorf("%q is a time-series collection, which has no change stream: remove it from collections", entry.Name)
+}
+
+// CheckExcluded refuses an excluded path that overlaps a field of the shard key.
+func (c *Collection) CheckExcluded(keyFields []string) error {
+	for _, field := range keyFields {
+		if path, overlaps := c.Excluded.Overlap(field); overlaps {
+			return fmt.Errorf("field exclude_fields: path %q overlaps %q in the shard key of collection %q, which identifies its documents; remove the path", path, field, c.Name)
+		}
+	}
+	return nil
+}
+
+// Stats is the server's estimate of a collection's size.
+type Stats struct {
+	Count   int64   `bson:"count,truncate"`
+	Average float64 `bson:"avgObjSize"`
+	Sharded bool    `bson:"sharded"`
+}
+
+// Stats estimates a collection's size. The estimate is zero where the server
+// will not give one, as for a custom role without the collStats action.
+func (s *Source) Stats(ctx context.Context, name string) (Stats, error) {
+	var stats Stats
+	err := s.Command(ctx, bson.D{{Key: "collStats", Value: name}}, &stats)
+	if err != nil && !refused(err) {
+		return Stats{}, fmt.Errorf("cannot estimate the size of collection %q: %w", name, err)
+	}
+	return stats, nil
+}

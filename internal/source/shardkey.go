@@ -1,0 +1,73 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+)
+
+// shardKeys returns the key fields of one sharded collection, or of all if only
+// is empty. The read role may not read config.collections, and only recent
+// servers offer it $listClusterCatalog instead; else the keys are hidden.
+func (s *Source) shardKeys(ctx context.Context, only string) (keys map[string][]string, hidden bool, err error) {
+	if !s.Mongos {
+		return nil, false, nil
+	}
+	prefix := s.Database.Name() + "."
+	namespace := bson.D{{Key: "$eq", Value: prefix + only}}
+	if only == "" {
+		namespace = bson.D{{Key: "$regex", Value: "^" + regexp.QuoteMeta(prefix)}}
+	}
+	current := options.Database().SetReadPreference(readpref.PrimaryPreferred()).SetReadConcern(readconcern.Local())
+	client := s.Database.Client()
+
+	// From 8.0 on, a collection that was merely moved is listed as unsplittable.
+	notSet := bson.D{{Key: "$ne", Value: true}}
+	cursor, err := client.Database("config", current).Collection("collections").Find(ctx,
+		bson.D{{Key: "_id", Value: namespace}, {Key: "dropped", Value: notSet}, {Key: "unsplittable", Value: notSet}})
+	if refused(err) {
+		cursor, err = client.Database(s.Database.Name(), current).Aggregate(ctx, mongo.Pipeline{
+			{{Key: "$listClusterCatalog", Value: bson.D{}}},
+			{{Key: "$match", Value: bson.D{{Key: "ns", Value: namespace}, {Key: "sharded", Value: true}}}},
+			{{Key: "$project", Value: bson.D{{Key: "_id", Value: "$ns"}, {Key: "key", Value: "$shardKey"}}}},
+		})
+	}
+	if refused(err) {
+		return nil, true, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	var entries []struct {
+		Namespace string   `bson:"_id"`
+		Key       bson.Raw `bson:"key"`
+	}
+	if err := cursor.All(ctx, &entries); err != nil {
+		return nil, false, err
+	}
+	keys = map[string][]string{}
+	for _, entry := range entries {
+		keys[strings.TrimPrefix(entry.Namespace, prefix)] = FieldNames(entry.Key)
+	}
+	return keys, false, nil
+}
+
+// CheckHiddenKey reports whether a collection is sharded by a key that the user
+// may not learn, and refuses gap_repair.known_keys if so.
+func (s *Source) CheckHiddenKey(ctx context.Context, c *Collection) (bool, error) {
+	if !c.KeyHidden {
+		return false, nil
+	}
+	stats, err := s.Stats(ctx, c.Name)
+	if stats.Sharded && s.Conf.Gap.KnownKeys != nil {
+		err = fmt.Errorf("field gap_repair.known_keys: it needs the shard key of collection %q, which this user may not learn; grant find on config.collections", c.Name)
+	}
+	return stats.Sharded, err
+}

@@ -1,0 +1,110 @@
+// Package source is the captured database as the rest of the input sees it:
+// what the deployment can do, what its collections are, and reads that are at
+// least as new as a position. It only ever reads.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+
+	"github.com/mongocdc/mongocdc/config"
+)
+
+// Source is one connection's view of the captured database. It is safe for
+// concurrent use.
+type Source struct {
+	Conf     *config.Config
+	Database *mongo.Database
+	Version  Version
+	// Mongos is set for a sharded cluster.
+	Mongos bool
+
+	mu          sync.Mutex
+	collections map[string]*Collection
+}
+
+// Version is a server's major, minor and patch number.
+type Version [3]int
+
+// AtLeast reports whether v is the given version or a later one.
+func (v Version) AtLeast(least ...int) bool { return slices.Compare(v[:], least) >= 0 }
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }
+
+// New checks that the deployment behind client can serve conf.
+func New(ctx context.Context, client *mongo.Client, conf *config.Config) (*Source, error) {
+	s := &Source{
+		Conf:        conf,
+		Database:    client.Database(conf.Scope.Database, options.Database().SetReadConcern(readconcern.Majority())),
+		collections: map[string]*Collection{},
+	}
+	var hello struct {
+		SetName string `bson:"setName"`
+		Msg     string `bson:"msg"`
+	}
+	var build struct {
+		Version []int `bson:"versionArray"`
+	}
+	if err := s.Command(ctx, bson.D{{Key: "isMaster", Value: 1}}, &hello); err != nil {
+		return nil, fmt.Errorf("cannot ask MongoDB for its topology: %w", err)
+	}
+	if err := s.Command(ctx, bson.D{{Key: "buildInfo", Value: 1}}, &build); err != nil {
+		return nil, fmt.Errorf("cannot ask MongoDB for its version: %w", err)
+	}
+	copy(s.Version[:], build.Version)
+	s.Mongos = hello.Msg == "isdbgrid"
+
+	if hello.SetName == "" && !s.Mongos {
+		return nil, errors.New("MongoDB is a standalone server, which has no change stream: restart it with --replSet rs0 and run rs.initiate(); one member is enough")
+	}
+	if conf.FullDocument.UsesImages() && !s.Version.AtLeast(6) {
+		return nil, fmt.Errorf("%s needs MongoDB 6.0 or later, and the server is %s: upgrade it, or use %s", ImageSetting(conf), s.Version, config.UpdateLookup)
+	}
+	return s, nil
+}
+
+// ImageSetting names the field and value that ask for pre- and post-images.
+func ImageSetting(conf *config.Config) string {
+	if conf.DocumentMode == config.ChangeEvent {
+		return "full_document: " + string(conf.FullDocument)
+	}
+	return "document_mode: " + string(conf.DocumentMode)
+}
+
+// Command runs a command on the database, under the URL's read preference,
+// and decodes its reply into the struct that reply points to.
+func (s *Source) Command(ctx context.Context, command bson.D, reply any) error {
+	return s.Database.RunCommand(ctx, command, options.RunCmd().SetReadPreference(s.Conf.Connection.ReadPreference())).Decode(reply)
+}
+
+// Now returns the latest cluster time that the server knows of.
+func (s *Source) Now(ctx context.Context) (bson.Timestamp, error) {
+	var reply struct {
+		Gossip struct {
+			ClusterTime bson.Timestamp `bson:"clusterTime"`
+		} `bson:"$clusterTime"`
+	}
+	if err := s.Command(ctx, bson.D{{Key: "ping", Value: 1}}, &reply); err != nil {
+		return bson.Timestamp{}, fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err)
+	}
+	return reply.Gossip.ClusterTime, nil
+}
+
+// OplogStart returns the time of the oldest oplog entry. It fails through
+// mongos, and for a user who may not read the local database.
+func (s *Source) OplogStart(ctx context.Context) (bson.Timestamp, error) {
+	var entry struct {
+		Time bson.Timestamp `bson:"ts"`
+	}
+	oldest := options.FindOne().SetSort(bson.D{{Key: "$natural", Value: 1}}).SetProjection(bson.D{{Key: "ts", Value: 1}})
+	err := s.Database.Client().Database("local").Collection("oplog.rs").FindOne(ctx, bson.D{}, oldest).Decode(&entry)
+	return entry.Time, err
+}

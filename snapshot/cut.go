@@ -1,0 +1,102 @@
+// Package snapshot cuts collections into ranges of the _id index and reads
+// them in pages. When a range is read, and what is remembered of it, is left to
+// its caller.
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+const (
+	fewestCursors = 8
+	mostCursors   = 32
+
+	samplesPerRange = 100
+)
+
+var idIndex = bson.D{{Key: "_id", Value: 1}}
+
+// Cursors returns how many ranges, of all collections, may be read at once.
+func Cursors(conf *config.Config) int {
+	return min(max(conf.Snapshot.Parallelism, fewestCursors), mostCursors)
+}
+
+// Cut divides a collection into ranges of about the same size, which together
+// cover every possible _id.
+func Cut(ctx context.Context, src *source.Source, collection string, stats source.Stats) ([]checkpoint.Range, error) {
+	parts := min(src.Conf.Snapshot.Parallelism, mostCursors)
+	var points []bson.RawValue
+	if parts > 1 && !src.Conf.Snapshot.AutoBucket {
+		points = splitVector(ctx, src, collection, stats, parts)
+	}
+	if len(points) < parts-1 {
+		var err error
+		if points, err = bucketAuto(ctx, src, collection, parts); err != nil {
+			return nil, src.Explain(fmt.Errorf("cannot cut collection %q into ranges: %w", collection, err))
+		}
+	}
+	// The server refuses an empty range, and these are the ends of the index.
+	points = slices.DeleteFunc(points, func(v bson.RawValue) bool { return v.Type == bson.TypeMinKey || v.Type == bson.TypeMaxKey })
+
+	ranges := []checkpoint.Range{{}}
+	for _, point := range slices.CompactFunc(points, source.SameValue) {
+		bound := source.AppendIDKey(nil, point)
+		ranges[len(ranges)-1].To = bound
+		ranges = append(ranges, checkpoint.Range{From: bound})
+	}
+	return ranges, nil
+}
+
+// splitVector returns parts-1 cut points, or none if the collection is too small
+// or the server refuses: the read role, mongos and a collation all rule it out.
+func splitVector(ctx context.Context, src *source.Source, collection string, stats source.Stats, parts int) []bson.RawValue {
+	// The server cuts at half the chunk size, which it takes from 1 MB to 1 GB.
+	chunk := min(max(int64(stats.Average*float64(stats.Count))/int64(parts), 1<<20), 1<<30)
+	var reply struct {
+		Keys []bson.Raw `bson:"splitKeys"`
+	}
+	err := src.Command(ctx, bson.D{
+		{Key: "splitVector", Value: src.Database.Name() + "." + collection},
+		{Key: "keyPattern", Value: idIndex},
+		{Key: "maxChunkSizeBytes", Value: chunk},
+	}, &reply)
+	if err != nil || len(reply.Keys) < parts-1 {
+		return nil
+	}
+	points := make([]bson.RawValue, parts-1)
+	for i := range points {
+		points[i] = source.ID(reply.Keys[(i+1)*(len(reply.Keys)+1)/parts-1])
+	}
+	return points
+}
+
+// bucketAuto cuts a sample, since over a whole collection the stage would read
+// all of it before the first message.
+func bucketAuto(ctx context.Context, src *source.Source, collection string, parts int) ([]bson.RawValue, error) {
+	cursor, err := src.Database.Collection(collection).Aggregate(ctx, mongo.Pipeline{
+		{{Key: "$sample", Value: bson.D{{Key: "size", Value: parts * samplesPerRange}}}},
+		{{Key: "$bucketAuto", Value: bson.D{{Key: "groupBy", Value: "$_id"}, {Key: "buckets", Value: parts}}}},
+	}, options.Aggregate().SetAllowDiskUse(true))
+	if err != nil {
+		return nil, err
+	}
+	var buckets []bson.Raw
+	if err := cursor.All(ctx, &buckets); err != nil {
+		return nil, err
+	}
+	var points []bson.RawValue
+	for _, bucket := range buckets[min(1, len(buckets)):] {
+		points = append(points, bucket.Lookup("_id", "min"))
+	}
+	return points, nil
+}

@@ -1,0 +1,45 @@
+package snapshot
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// ChangedSince returns the filter that skips just the documents whose field is
+// a date before since. An array on the way is kept, because a comparison would
+// match on any one of its elements.
+func ChangedSince(field string, since time.Time) bson.D {
+	either := bson.A{bson.D{{Key: field, Value: bson.D{{Key: "$not", Value: bson.D{{Key: "$lt", Value: since}}}}}}}
+	parts := strings.Split(field, ".")
+	for i := range parts {
+		either = append(either, bson.D{{Key: strings.Join(parts[:i+1], "."), Value: bson.D{{Key: "$type", Value: "array"}}}})
+	}
+	return bson.D{{Key: "$or", Value: either}}
+}
+
+// Matching returns a user's query as a filter, or nil if there is none.
+func Matching(query bson.Raw) bson.D {
+	var filter bson.D
+	for name, value := range source.Fields(query) {
+		filter = append(filter, bson.E{Key: string(name), Value: value})
+	}
+	return filter
+}
+
+// CheckFilter has the server try a filter on a range that holds next to nothing.
+func CheckFilter(ctx context.Context, src *source.Source, collection string, filter bson.D) error {
+	now, err := src.Now(ctx)
+	if err != nil {
+		return err
+	}
+	opts := options.Find().SetHint(idIndex).SetMax(bson.D{{Key: "_id", Value: nil}}).SetLimit(1)
+	query := source.Query{Collection: collection, After: now, Filter: filter, Options: opts}
+	return src.Find(ctx, query, func(*mongo.Cursor) error { return nil })
+}

@@ -1,0 +1,183 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+const (
+	codeCursorNotFound  = 43
+	codeQueryPlanKilled = 175
+	codeCursorKilled    = 237
+
+	// A filtered scan goes in strides, so that it ends its turn on time and
+	// records its progress even if nothing matches.
+	strideBytes = 32 << 20
+	// The shortest stride is longer than any run of twins.
+	shortestStride, longestStride = 128, 20_000
+)
+
+var errTurnOver = errors.New("the turn is over")
+
+// Page is a run of documents in _id order, possibly empty.
+type Page struct {
+	Documents []bson.Raw
+	// Rest is what is left of the range after them.
+	Rest checkpoint.Range
+	// Skipped counts, roughly, the documents that the filter passed over.
+	Skipped int64
+}
+
+// Scan reads one range for one turn. It walks the _id index with min and max,
+// because a comparison such as $gte matches only values of its own type.
+type Scan struct {
+	Source     *source.Source
+	Collection *source.Collection
+	Range      checkpoint.Range
+	Filter     bson.D // nil reads every document
+	// After is a cluster time that every document is at least as new as.
+	After bson.Timestamp
+	// Until ends the turn, at the first page after which the range has shrunk.
+	Until time.Time
+	// PageBytes and AverageBytes set the size of the first page.
+	PageBytes, AverageBytes int
+
+	emit     func(Page) error
+	sizer    source.Sizer
+	advanced bool
+}
+
+// Past returns what is left of r once the document with this _id is delivered.
+// Where twins may follow, the rest begins with that _id again.
+func Past(r checkpoint.Range, coll *source.Collection, id checkpoint.Bound) checkpoint.Range {
+	return checkpoint.Range{From: id, Past: !coll.MayHaveTwins(), To: r.To}
+}
+
+// Run passes pages to emit until the range is finished or the turn is over. A
+// dead cursor only ends the turn: the next one goes on from the last key.
+func (s *Scan) Run(ctx context.Context, emit func(Page) error) error {
+	s.emit = emit
+	s.sizer = source.NewSizer(s.PageBytes, s.Source.Conf.ReadBatchSize)
+	s.sizer.Observe(1, s.AverageBytes)
+	var err error
+	for err == nil && !s.Range.Finished {
+		err = s.stride(ctx)
+	}
+	if err == nil || errors.Is(err, errTurnOver) || s.advanced && source.HasCode(err, codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled) {
+		return nil
+	}
+	return fmt.Errorf("cannot copy collection %q: %w", s.Collection.Name, err)
+}
+
+// stride reads to the range's end or, under a filter, to a nearer bound.
+func (s *Scan) stride(ctx context.Context) error {
+	length := int64(min(max(strideBytes/max(1, s.AverageBytes), shortestStride), longestStride))
+	end, rest := s.Range.To, checkpoint.Range{Finished: true}
+	if s.Filter != nil {
+		bound, err := s.boundAfter(ctx, length)
+		if err != nil {
+			return err
+		}
+		if bound != nil {
+			end, rest = bound, checkpoint.Range{From: bound, To: s.Range.To}
+		}
+	}
+
+	var last Page
+	read := int64(0)
+	query := source.Query{Collection: s.Collection.Name, After: s.After, Filter: s.Filter, Options: s.span(end).SetBatchSize(s.sizer.BatchSize())}
+	err := s.Source.Find(ctx, query, func(cursor *mongo.Cursor) error {
+		for {
+			docs := s.nextBatch(ctx, cursor)
+			read += int64(len(docs))
+			if cursor.Err() != nil || cursor.ID() == 0 {
+				last.Documents = docs
+				return nil
+			}
+			if len(docs) == 0 {
+				continue
+			}
+			id := source.AppendIDKey(nil, source.ID(docs[len(docs)-1]))
+			if err := s.send(Page{Documents: docs, Rest: Past(s.Range, s.Collection, id)}); err != nil {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if last.Rest = rest; !rest.Finished {
+		last.Skipped = max(0, length-read)
+	}
+	return s.send(last)
+}
+
+// nextBatch returns the documents of the server's next reply.
+func (s *Scan) nextBatch(ctx context.Context, cursor *mongo.Cursor) []bson.Raw {
+	var docs []bson.Raw
+	var slab source.Slab
+	cursor.SetBatchSize(s.sizer.BatchSize())
+	for cursor.Next(ctx) {
+		left := cursor.RemainingBatchLength()
+		if docs == nil {
+			docs = make([]bson.Raw, 0, left+1)
+		}
+		delivered := len(docs) == 0 && s.Range.Past && source.SameValue(source.ID(cursor.Current), source.ID(bson.Raw(s.Range.From)))
+		if !delivered {
+			docs = append(docs, slab.Keep(cursor.Current, left))
+		}
+		if left == 0 {
+			break
+		}
+	}
+	s.sizer.Observe(len(docs), slab.Bytes)
+	return docs
+}
+
+func (s *Scan) send(page Page) error {
+	s.advanced = s.advanced || !source.SameValue(source.ID(bson.Raw(page.Rest.From)), source.ID(bson.Raw(s.Range.From)))
+	s.Range = page.Rest
+	if err := s.emit(page); err != nil {
+		return err
+	}
+	if s.advanced && time.Now().After(s.Until) {
+		return errTurnOver
+	}
+	return nil
+}
+
+// boundAfter returns the _id that lies n documents into the range, if any does.
+func (s *Scan) boundAfter(ctx context.Context, n int64) (bound checkpoint.Bound, err error) {
+	opts := s.span(s.Range.To).SetProjection(idIndex).SetSkip(n).SetLimit(1)
+	err = s.Source.Find(ctx, source.Query{Collection: s.Collection.Name, After: s.After, Options: opts}, func(cursor *mongo.Cursor) error {
+		if cursor.Next(ctx) {
+			bound = source.AppendIDKey(nil, source.ID(cursor.Current))
+		}
+		return nil
+	})
+	return bound, err
+}
+
+func (s *Scan) span(end checkpoint.Bound) *options.FindOptionsBuilder {
+	opts := options.Find().SetHint(idIndex)
+	if s.Range.From != nil {
+		opts.SetMin(bson.Raw(s.Range.From))
+	}
+	if end != nil {
+		opts.SetMax(bson.Raw(end))
+	}
+	if s.Source.Mongos {
+		// Otherwise results come shard by shard, and the last key says nothing.
+		opts.SetSort(idIndex)
+	}
+	return opts
+}
