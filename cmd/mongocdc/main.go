@@ -10,6 +10,7 @@ import (
 
 	_ "github.com/mongocdc/mongocdc/input"
 	_ "github.com/mongocdc/mongocdc/internal/components/all"
+	"github.com/mongocdc/mongocdc/internal/status"
 )
 
 // version is set by the linker in a release build.
@@ -21,6 +22,7 @@ func main() {
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
+		service.CLIOptAddCommand(status.Command()),
 	)
 }
 

@@ -1,0 +1,114 @@
+package status
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+// page is the report as text.
+type page struct{ strings.Builder }
+
+func (p *page) row(name, format string, args ...any) {
+	const margin = "               "
+	fmt.Fprintf(p, "  %-12s %s\n", name, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+margin))
+}
+
+func (r *report) print(w io.Writer) error {
+	var p page
+	for _, in := range r.Inputs {
+		p.input(in)
+	}
+	if len(r.Problems) > 0 {
+		p.WriteString("config\n")
+		p.findings(r.findings)
+	}
+	if r.OK {
+		p.WriteString("No problems found.\n")
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) input(in *inputReport) {
+	fmt.Fprintln(p, strings.TrimSpace(in.Path+" "+in.Label))
+	if in.Server != nil {
+		p.row("server", "%s: MongoDB %s, %s", in.Hosts, in.Server.Version, in.Server.Topology)
+	}
+	if in.StreamReadable {
+		p.row("privileges", "may read database %q and its change stream", in.Database)
+	}
+	for _, c := range in.Collections {
+		p.collection(c)
+	}
+	if in.Checkpoint != nil {
+		p.checkpoint(in.Checkpoint)
+	}
+	switch o := in.Oplog; {
+	case o != nil && o.HeadroomSeconds != nil:
+		p.row("oplog", "holds %v, with %v of headroom before the position", duration(o.WindowSeconds), duration(*o.HeadroomSeconds))
+	case o != nil:
+		p.row("oplog", "holds %v", duration(o.WindowSeconds))
+	case in.Server != nil:
+		p.row("oplog", "unknown: it takes a replica set, and find on local.oplog.rs")
+	}
+	p.findings(in.findings)
+}
+
+func (p *page) collection(c collectionReport) {
+	notes := "images off"
+	if c.Images {
+		notes = "images on"
+	}
+	if c.ShardKey != nil {
+		notes += ", sharded by " + strings.Join(c.ShardKey, ", ")
+	}
+	p.row("collection", "%q: %s", c.Name, notes)
+}
+
+func (p *page) checkpoint(c *checkpointReport) {
+	held := "none, so the next start is a fresh one"
+	if c.Stored {
+		held = "a bare resume token"
+	}
+	if !c.Written.IsZero() {
+		held = "written " + c.Written.Format(time.RFC3339)
+	}
+	p.row("checkpoint", "key %q of cache %q: %s", c.Key, c.Cache, held)
+	if !c.Stored {
+		return
+	}
+	verdict := "not checked"
+	if c.Resumable != nil {
+		verdict = map[bool]string{true: "resumable", false: "lost"}[*c.Resumable]
+	}
+	p.row("position", "%s, %v old, %s\n%s", c.Time.Format(time.RFC3339), duration(*c.AgeSeconds), verdict, c.Position)
+	if c.LastEvent.ID != "" {
+		p.row("last event", "%s (%s)", c.LastEvent.ID, c.LastEvent.Operation)
+	}
+	for _, cp := range c.Copies {
+		progress := "not started"
+		if cp.Started {
+			progress = fmt.Sprintf("%d of about %d documents", cp.Done, cp.Estimated)
+		}
+		p.row("copy", "%q (%s): %s", cp.Collection, strings.TrimSpace(string(cp.Reason)+" "+cp.Backfill), progress)
+	}
+	for _, id := range c.FinishedBackfills {
+		p.row("backfill", "%q is finished", id)
+	}
+	if c.KeysToCheck {
+		p.row("known keys", "still to be checked after a gap")
+	}
+}
+
+func (p *page) findings(f findings) {
+	for _, warning := range f.Warnings {
+		p.row("warning", "%s", warning)
+	}
+	for _, problem := range f.Problems {
+		p.row("PROBLEM", "%s", problem)
+	}
+}
+
+func duration(seconds int64) time.Duration { return time.Duration(seconds) * time.Second }

@@ -1,0 +1,89 @@
+package status
+
+import (
+	"time"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+)
+
+// report is what status found. Its JSON names are an interface for scripts. A
+// member that could not be learnt is absent.
+type report struct {
+	OK     bool           `json:"ok"`
+	Inputs []*inputReport `json:"inputs"`
+	findings
+}
+
+type findings struct {
+	// Problems keep the input from running as configured, or lose changes.
+	Problems []string `json:"problems,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// problem records err and reports whether there was one.
+func (f *findings) problem(err error) bool {
+	if err != nil {
+		f.Problems = append(f.Problems, err.Error())
+	}
+	return err != nil
+}
+
+type inputReport struct {
+	Path        string             `json:"path"`
+	Label       string             `json:"label,omitempty"`
+	Hosts       string             `json:"hosts,omitempty"`
+	Database    string             `json:"database,omitempty"`
+	Server      *serverReport      `json:"server,omitempty"`
+	Collections []collectionReport `json:"collections"`
+	// StreamReadable says that a change stream was opened, which takes the same
+	// privileges as everything else that the input reads.
+	StreamReadable bool              `json:"stream_readable"`
+	Checkpoint     *checkpointReport `json:"checkpoint,omitempty"`
+	Oplog          *oplogReport      `json:"oplog,omitempty"`
+	findings
+}
+
+type serverReport struct {
+	Version  string `json:"version"`
+	Topology string `json:"topology"`
+}
+
+type collectionReport struct {
+	Name     string   `json:"name"`
+	Images   bool     `json:"images"`
+	ShardKey []string `json:"shard_key,omitempty"`
+}
+
+type checkpointReport struct {
+	Cache  string `json:"cache"`
+	Key    string `json:"key"`
+	Stored bool   `json:"stored"`
+
+	Position   checkpoint.Position `json:"position,omitempty"`
+	Time       time.Time           `json:"position_time,omitzero"`
+	AgeSeconds *int64              `json:"age_seconds,omitempty"`
+	Written    time.Time           `json:"written,omitzero"`
+	Resumable  *bool               `json:"resumable,omitempty"`
+	LastEvent  checkpoint.Event    `json:"last_event,omitzero"`
+	// Copies are unfinished.
+	Copies            []copyReport `json:"copies,omitempty"`
+	FinishedBackfills []string     `json:"finished_backfills,omitempty"`
+	KeysToCheck       bool         `json:"known_keys_pending,omitempty"`
+}
+
+type copyReport struct {
+	checkpoint.CopyID
+	Reason    checkpoint.Reason `json:"reason"`
+	Started   bool              `json:"started"`
+	Done      int64             `json:"done"`
+	Estimated int64             `json:"estimated"`
+}
+
+type oplogReport struct {
+	Start         time.Time `json:"start"`
+	WindowSeconds int64     `json:"window_seconds"`
+	// HeadroomSeconds is how much of the oplog lies before the position.
+	HeadroomSeconds *int64 `json:"headroom_seconds,omitempty"`
+}
+
+func seconds(from, to time.Time) int64 { return max(0, int64(to.Sub(from).Seconds())) }
