@@ -1,0 +1,51 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+GOLANGCI_LINT ?= golangci-lint
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+MONGODB_VERSIONS ?= 5.0.3 6.0.16 7.0.34 8.0.23 8.3.7
+FAULTS ?= 1000
+# 0 picks a new seed, which the run prints.
+SEED ?= 0
+
+# The packages whose result depends on the server's version.
+VERSIONED_TESTS = $(shell go list ./integration/... | grep -Ev '/(bench|demo|distribution)(/|$$)')
+
+.PHONY: build demo test lint soak test-versions bench dist
+
+build:
+	go build -ldflags "-X main.version=$(VERSION)" -o bin/mongocdc ./cmd/mongocdc
+
+demo: build
+	go run ./integration/demo bin/mongocdc config/examples/stdout.yaml
+
+# -count=1, because Go's test cache sees neither the servers nor the binary that tests build.
+test:
+	go test -race -count=1 -timeout 20m ./...
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+	go vet ./...
+	go mod tidy -diff
+
+soak:
+	go test -count=1 -timeout 0 -v -run '^TestConvergesUnderFaults$$' ./integration/chaos -faults $(FAULTS) -seed $(SEED)
+
+test-versions:
+	@status=0; summary=; \
+	for version in $(MONGODB_VERSIONS); do \
+		echo "== MongoDB $$version"; \
+		if MONGOCDC_MONGOD= MONGOCDC_MONGODB_VERSION=$$version go test -count=1 -timeout 20m $(VERSIONED_TESTS); \
+		then result=passed; else result=FAILED; status=1; fi; \
+		summary="$${summary}MongoDB $$version: $$result\n"; \
+	done; \
+	printf "\n$$summary"; exit $$status
+
+bench:
+	go run ./integration/bench
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath \
+			-ldflags "-s -w -X main.version=$(VERSION)" -o dist/mongocdc-$$platform ./cmd/mongocdc || exit; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) mongocdc-* > SHA256SUMS

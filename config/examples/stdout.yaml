@@ -1,0 +1,29 @@
+# Prints the documents of one collection, and then each change to it, as lines
+# of JSON. The checkpoint is a file in CHECKPOINT_DIR: delete it to start over.
+http:
+  address: ${HTTP_ADDRESS:127.0.0.1:4195}
+
+input:
+  mongodb_cdc:
+    url: ${MONGO_URL}
+    database: ${MONGO_DATABASE}
+    collections: ["${MONGO_COLLECTION}"]
+    stream_snapshot: true
+    json_marshal_mode: relaxed
+    checkpoint_cache: checkpoints
+    checkpoint_key: mongodb_cdc_checkpoint_stdout
+  processors:
+    - mapping: |
+        root.operation = @operation
+        root.collection = @collection
+        root.document = this
+        # An update whose document had gone by the time it was looked up.
+        root.document_missing = @document_missing | deleted()
+
+output:
+  stdout: {}
+
+cache_resources:
+  - label: checkpoints
+    file:
+      directory: ${CHECKPOINT_DIR:.}

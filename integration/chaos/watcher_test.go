@@ -1,0 +1,48 @@
+package chaos_test
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mongocdc/mongocdc/integration/harness"
+)
+
+// watcher reads the stored position several times per checkpoint interval, to
+// see that it never moves back.
+type watcher struct {
+	advances atomic.Int64
+	retreat  atomic.Pointer[error]
+}
+
+func watchPosition(t *testing.T, file string) *watcher {
+	w := new(watcher)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		var last harness.Position
+		for ; t.Context().Err() == nil; harness.Delay(t.Context(), 5*time.Millisecond) {
+			position, err := harness.ReadPosition(file)
+			switch {
+			case err != nil: // not written yet, or being written
+			case position < last:
+				err := fmt.Errorf("the stored position moved back from %s to %q", last, position)
+				w.retreat.Store(&err)
+				return
+			case position > last:
+				last = position
+				w.advances.Add(1)
+			}
+		}
+	})
+	return w
+}
+
+func (w *watcher) err() error {
+	if err := w.retreat.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
