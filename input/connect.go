@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/preflight"
 	"github.com/mongocdc/mongocdc/internal/source"
 	"github.com/mongocdc/mongocdc/schema"
-	"github.com/mongocdc/mongocdc/snapshot"
 )
 
 // connect checks the deployment, opens the stream and launches a sequencer.
@@ -78,13 +77,13 @@ type opened struct {
 func (in *cdcInput) open(ctx context.Context, src *source.Source) (*opened, error) {
 	state := in.emitter.state
 	if state.Position == "" {
-		return in.openFresh(ctx, src)
+		return openFresh(ctx, src)
 	}
 	o, err := openAt(ctx, src, state.Position)
 	if !errors.As(err, new(*changestream.LostError)) {
 		return o, err
 	}
-	if err := refuseGap(in.conf, state, in.store, err); err != nil {
+	if err := preflight.RefuseGap(in.conf, state, in.store, err); err != nil {
 		return nil, err
 	}
 	now, err := changestream.PositionAt(ctx, src, time.Time{})
@@ -98,25 +97,17 @@ func (in *cdcInput) open(ctx context.Context, src *source.Source) (*opened, erro
 	return o, nil
 }
 
-func (in *cdcInput) openFresh(ctx context.Context, src *source.Source) (o *opened, err error) {
-	at := in.conf.StartAt
-	position, err := changestream.PositionAt(ctx, src, at)
-	if err == nil {
-		o, err = openAt(ctx, src, position)
+func openFresh(ctx context.Context, src *source.Source) (*opened, error) {
+	stream, position, err := preflight.OpenFresh(ctx, src)
+	if err != nil {
+		return nil, err
 	}
-	if at.IsZero() {
-		return o, err
+	collections, err := src.List(ctx)
+	if err != nil {
+		stream.Close(ctx)
+		return nil, err
 	}
-	tooEarly := errors.As(err, new(*changestream.LostError))
-	// The server accepts any earlier time while its oplog has never rolled.
-	if start, unknown := src.OplogStart(ctx); err == nil && unknown == nil && at.Unix() < int64(start.T) {
-		o.stream.Close(ctx)
-		tooEarly = true
-	}
-	if tooEarly {
-		return nil, fmt.Errorf("field start_at: %s is before the start of the oplog; choose a later time, or use stream_snapshot in its place", at.Format(time.RFC3339))
-	}
-	return o, err
+	return &opened{stream: stream, position: position, collections: collections}, nil
 }
 
 func openAt(ctx context.Context, src *source.Source, position checkpoint.Position) (*opened, error) {
@@ -134,8 +125,12 @@ func openAt(ctx context.Context, src *source.Source, position checkpoint.Positio
 // begin records what a connection starts from, and stores it before any read.
 func (in *cdcInput) begin(ctx context.Context, src *source.Source, o *opened) error {
 	if !in.settled {
-		if err := in.review(ctx, src, o.collections); err != nil {
+		warnings, err := preflight.Review(ctx, src, o.collections, in.emitter.state)
+		if err != nil {
 			return err
+		}
+		for _, warning := range warnings {
+			in.log.Warn(warning)
 		}
 		next, err := reconciled(in.emitter.state, in.conf, o.position, o.collections)
 		if err != nil {
@@ -153,31 +148,4 @@ func (in *cdcInput) begin(ctx context.Context, src *source.Source, o *opened) er
 		return nil
 	}
 	return in.keeper.flush(ctx)
-}
-
-// review warns of and refuses what only the server can show about the configuration.
-func (in *cdcInput) review(ctx context.Context, src *source.Source, collections []*source.Collection) error {
-	for _, name := range in.conf.Scope.Names {
-		if find(collections, name) == nil {
-			in.log.Warnf("Collection %q does not exist yet; it is captured once it is created", name)
-		}
-	}
-	for _, coll := range collections {
-		hidden, err := src.CheckHiddenKey(ctx, coll)
-		if err != nil {
-			return err
-		}
-		if hidden {
-			in.log.Warnf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", coll.Name)
-		}
-	}
-	for _, b := range in.conf.Snapshot.Backfills {
-		if b.Filter == nil || slices.Contains(in.emitter.state.Backfills, b.ID) {
-			continue
-		}
-		if err := snapshot.CheckFilter(ctx, src, b.Collection, snapshot.Matching(b.Filter)); err != nil {
-			return fmt.Errorf("field backfills: cannot run the filter of %q: %w", b.ID, err)
-		}
-	}
-	return nil
 }

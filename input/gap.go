@@ -1,38 +1,16 @@
 package input
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/preflight"
 	"github.com/mongocdc/mongocdc/internal/render"
 	"github.com/mongocdc/mongocdc/internal/source"
 )
-
-// refuseGap says why the input must not carry on past a lost position, or
-// returns nil if it may.
-func refuseGap(conf *config.Config, state *checkpoint.State, store *checkpoint.Store, lost error) error {
-	var ways string
-	switch {
-	case conf.Gap.Repair && state.Repairs >= checkpoint.MostRepairs:
-		ways = fmt.Sprintf("Repairs have stopped: %d in a row each lost the oplog again before the stream had moved. "+
-			"Enlarge the oplog (replSetResizeOplog) or speed up the output; then remove the member \"repairs\" from the checkpoint, or delete its key to start over, and restart", state.Repairs)
-	case !conf.Gap.Repair && !conf.Gap.Reset:
-		ways = "To copy the collections again, set stream_snapshot: true or gap_repair. To skip the lost span, set on_unresumable_position: reset. " +
-			"To start over, delete the key. Then restart"
-	default:
-		return nil
-	}
-	return fmt.Errorf("%w, so the changes of %s cannot be read. The checkpoint is kept at %s, and nothing is delivered. %s",
-		lost, span(state.Position.Time(), time.Now()), store, ways)
-}
-
-func span(from, to time.Time) string {
-	return fmt.Sprintf("%s to %s (%v)", from.UTC().Format(time.RFC3339), to.UTC().Format(time.RFC3339), to.Sub(from).Round(time.Second))
-}
 
 // bridgeGap moves to a new position and schedules the repair. They are one step,
 // so that no checkpoint has the position without the repair.
@@ -48,7 +26,7 @@ func (e *emitter) bridgeGap(to checkpoint.Position, existing []*source.Collectio
 			outcome += ", except for deletes, which need gap_repair.known_keys"
 		}
 	}
-	e.log.Warnf("The position has left the oplog. The changes of %s %s", span(from.Time(), to.Time()), outcome)
+	e.log.Warnf("The position has left the oplog. The changes of %s %s", preflight.Span(from.Time(), to.Time()), outcome)
 	e.metrics.gaps.Incr(1, action)
 	return e.announce(render.Gap(from, to, action, next.CheckKeys), replaceWith(next))
 }
