@@ -47,7 +47,7 @@ func (s *Store) backupKey() string { return s.conf.Key + "_backup" }
 func (s *Store) Load(ctx context.Context) (*Checkpoint, error) {
 	stored, err := s.get(ctx, s.conf.Key)
 	if errors.Is(err, service.ErrKeyNotFound) {
-		return nil, nil //nolint:nilnil // A fresh start is not a failure.
+		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the checkpoint at %s: %w", s, err)

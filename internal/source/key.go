@@ -87,7 +87,7 @@ func (c *Collection) AppendKey(dst []byte, doc bson.Raw) []byte {
 
 func endDocument(dst []byte, start int32) []byte {
 	dst = append(dst, 0)
-	return bsoncore.UpdateLength(dst, start, int32(len(dst))-start) //nolint:gosec // Buffers of keys are far below 2 GB.
+	return bsoncore.UpdateLength(dst, start, int32(len(dst))-start)
 }
 
 // HasKey reports whether doc has, by value, every field of a document key.

@@ -26,7 +26,7 @@ func (z *Sizer) Observe(documents, bytes int) {
 func (z *Sizer) Next() int { return max(1, min(z.most, z.target/max(1, z.average))) }
 
 // BatchSize is Next as the driver takes it.
-func (z *Sizer) BatchSize() int32 { return int32(z.Next()) } //nolint:gosec // The configuration bounds most.
+func (z *Sizer) BatchSize() int32 { return int32(z.Next()) }
 
 // Slab keeps the documents of one page in few allocations. The driver lends a
 // document only until the cursor's next step.

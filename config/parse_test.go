@@ -1,0 +1,122 @@
+package config_test
+
+import (
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/extjson"
+)
+
+// parse reads a valid minimal configuration with some fields replaced.
+func parse(t *testing.T, fields string) (*config.Config, error) {
+	t.Helper()
+	var all, changed map[string]yaml.Node
+	require.NoError(t, yaml.Unmarshal([]byte(`{url: "mongodb://127.0.0.1", database: shop, collections: [orders], checkpoint_cache: positions}`), &all))
+	require.NoError(t, yaml.Unmarshal([]byte("{"+fields+"}"), &changed))
+	maps.Copy(all, changed)
+	text, err := yaml.Marshal(all)
+	require.NoError(t, err)
+	parsed, err := config.Spec().ParseYAML(string(text), nil)
+	require.NoError(t, err)
+	return config.Parse(parsed)
+}
+
+func mustParse(t *testing.T, fields string) *config.Config {
+	t.Helper()
+	c, err := parse(t, fields)
+	require.NoError(t, err)
+	return c
+}
+
+func TestDefaults(t *testing.T) {
+	c := mustParse(t, "")
+	require.Equal(t, config.Checkpoint{Cache: "positions", Key: "mongodb_cdc_checkpoint", Interval: 5 * time.Second, Limit: 1000, WriteTimeout: 10 * time.Second}, c.Checkpoint)
+	require.Equal(t, config.Snapshot{Parallelism: 1, Order: config.BeforeStream}, c.Snapshot)
+	require.Equal(t, 1000, c.ReadBatchSize)
+	require.Equal(t, time.Second, c.ReadMaxWait)
+	require.Equal(t, config.UpdateLookup, c.DocumentMode)
+	require.Equal(t, extjson.Canonical, c.JSONMode)
+	require.Equal(t, config.OrderByDocument, c.Ordering)
+	require.Equal(t, 64<<20, c.BufferBytes)
+	require.Equal(t, 5*time.Minute, c.Gap.Margin)
+	require.True(t, c.ReplayNacks)
+	require.False(t, c.ControlEvents || c.Gap.Repair || c.Gap.Reset)
+	require.Nil(t, c.Gap.KnownKeys)
+	require.Nil(t, c.Excluded("orders"))
+	require.Zero(t, c.StartAt)
+}
+
+func TestAWrongValueIsRefusedByItsField(t *testing.T) {
+	for fields, want := range map[string]string{
+		`database: ""`:                       "field database: must not be empty",
+		`database: a.b`:                      "field database: ",
+		`database: admin`:                    "field database: ",
+		`collections: []`:                    "field collections: name at least one",
+		`collections: [""]`:                  "field collections: ",
+		`collections: [system.views]`:        "field collections: ",
+		`collection_patterns: ["a)|(b"]`:     "field collection_patterns: ",
+		`checkpoint_key: ""`:                 "field checkpoint_key: ",
+		`checkpoint_interval: soon`:          "field checkpoint_interval: ",
+		`checkpoint_interval: -1s`:           "field checkpoint_interval: ",
+		`checkpoint_limit: 0`:                "field checkpoint_limit: ",
+		`checkpoint_write_timeout: 0s`:       "field checkpoint_write_timeout: ",
+		`read_batch_size: 4294967296`:        "field read_batch_size: ",
+		`read_max_wait: 0s`:                  "field read_max_wait: ",
+		`snapshot_parallelism: -1`:           "field snapshot_parallelism: ",
+		`document_mode: whole`:               "field document_mode: ",
+		`json_marshal_mode: pretty`:          "field json_marshal_mode: ",
+		`full_document: required`:            "field full_document: applies only to",
+		`buffer_bytes: lots`:                 "field buffer_bytes: ",
+		`start_at: yesterday`:                "field start_at: ",
+		`start_at: "2999-01-01T00:00:00Z"`:   "is in the future",
+		`exclude_fields: {order: [a]}`:       `field exclude_fields: collection "order" is not captured`,
+		`exclude_fields: {"*": [_id.a]}`:     "overlaps _id",
+		`exclude_fields: {orders: a}`:        "must be a list",
+		`exclude_fields: {orders: [a..b]}`:   "field exclude_fields: ",
+		`gap_repair: {changed_at: {x: a}}`:   `field gap_repair.changed_at: collection "x" is not captured`,
+		`gap_repair: {changed_at: {"*": $}}`: "field gap_repair.changed_at: ",
+		`gap_repair: {margin: -1m}`:          "field gap_repair.margin: ",
+
+		`start_at: "2024-01-01T00:00:00Z", stream_snapshot: true`:               "beside stream_snapshot",
+		`backfills: [{id: a, collection: x}]`:                                   `field backfills: collection "x" is not captured`,
+		`backfills: [{id: a, collection: orders}, {id: a, collection: orders}]`: "used twice",
+		`backfills: [{id: a, collection: orders, filter: "{a: 1}"}]`:            "not a JSON object",
+		`backfills: [{id: a, collection: orders, filter: '{"a":{"$oid":1}}'}]`:  "not Extended JSON",
+	} {
+		_, err := parse(t, fields)
+		require.ErrorContains(t, err, want, fields)
+	}
+}
+
+func TestSizesAndTimesNeedNoQuotes(t *testing.T) {
+	c := mustParse(t, `buffer_bytes: 1048576, start_at: 2024-01-02T03:04:05+01:00`)
+	require.Equal(t, 1<<20, c.BufferBytes)
+	require.Equal(t, time.Date(2024, 1, 2, 2, 4, 5, 0, time.UTC), c.StartAt.UTC())
+}
+
+func TestPatternsMatchWholeNames(t *testing.T) {
+	scope := mustParse(t, `collections: [a.b], collection_patterns: ["(?i)log|x", 's.*']`).Scope
+	for name, want := range map[string]bool{
+		"a.b": true, "aXb": false, "LOG": true, "logs": false, "ax": false, "x\n": false, "shop": true, "Shop": false, "system.views": false,
+	} {
+		require.Equal(t, want, scope.Captures(name), name)
+	}
+}
+
+func TestSettingsForAllCollectionsCombineWithThoseForOne(t *testing.T) {
+	c := mustParse(t, `collections: [a, b], exclude_fields: {"*": [x], a: [y]}, gap_repair: {changed_at: {"*": at, a: when}}`)
+	excludes := func(collection, field string) bool {
+		_, overlaps := c.Excluded(collection).Overlap(field)
+		return overlaps
+	}
+	require.True(t, excludes("a", "x") && excludes("a", "y") && excludes("b", "x"))
+	require.False(t, excludes("b", "y"))
+	require.Equal(t, "when", c.Gap.ChangedAt("a"))
+	require.Equal(t, "at", c.Gap.ChangedAt("b"))
+	require.True(t, c.Gap.Repair)
+}
