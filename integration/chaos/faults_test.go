@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -102,6 +103,12 @@ func (r *run) loseOplog() {
 	r.db.RollOplog()
 	r.copying = true
 	r.pipeline.StartBinary()
+	harness.Eventually(r.t, func() error {
+		if r.pipeline.Metric("mongodb_cdc_gaps_total") == 0 {
+			return errors.New("the input has noticed no gap")
+		}
+		return nil
+	})
 }
 
 // backfill makes the replica lose a group of documents, which only the

@@ -100,7 +100,9 @@ func (r *run) round(faults []fault) error {
 	for _, f := range faults {
 		r.timed(f.name, func() {
 			f.inject(r)
-			r.awaitMessages(1 + r.random.IntN(10))
+			// The next fault comes at any point of the recovery from this one.
+			awaitMore(r.t, "writes", &r.writer.writes, r.random.Int64N(30))
+			r.awaitMessages(r.random.IntN(10))
 		})
 		require.NoError(r.t, r.watcher.err())
 	}

@@ -97,7 +97,7 @@ func (w *writer) step() error {
 // bursts returns up to three writes in a row to each of a few documents.
 func (w *writer) bursts() []mongo.WriteModel {
 	var models []mongo.WriteModel
-	for range 1 + w.random.IntN(3) {
+	for range 1 + w.random.IntN(6) {
 		id := (int(w.writes.Load())/10 + w.random.IntN(window)) % documents
 		if w.random.IntN(10) == 0 {
 			id %= hot
