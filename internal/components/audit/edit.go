@@ -60,8 +60,8 @@ type effect struct {
 	overwrites bool
 	value      bson.RawValue
 	unknown    bool // the record does not hold the value
-	// named says that the change names the field or a part of it, and so surely
-	// altered it. A change to a parent may have written back what was there.
+	// named says that the change names the field or a part of it, and so all but
+	// surely altered it. A change to a parent often writes back what was there.
 	named bool
 	// inside are edits to parts of the field, with paths relative to it.
 	inside []edit

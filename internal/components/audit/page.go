@@ -56,9 +56,7 @@ type page struct {
 func (p *page) add(r *record, size int) bool {
 	if s := (step{r.effectOn(p.field), r.OperationType, r.User, r.Trail.Order, r.Timestamp}); s.touches() {
 		if s.overwrites {
-			var before tree
-			s.applyTo(&before)
-			p.judge(before)
+			p.judge(s)
 		}
 		if len(p.waiting) == 0 {
 			p.settled = p.last
@@ -85,37 +83,44 @@ func (p *page) cutShort() {
 }
 
 // finish is called when there is no older record.
-func (p *page) finish() { p.judge(tree{partial: true}) }
+func (p *page) finish() { p.judge(step{effect: effect{overwrites: true, unknown: true}}) }
 
-// judge replays the waiting steps on the value before them.
-func (p *page) judge(field tree) {
-	// Only the newest steps can be on this page, so only their values are built.
-	// Every step but the newest is an edit inside the field, and so is listed.
-	room := p.limit - len(p.entries)
-	keep := max(1-len(p.entries), 0) // the first entry of a page may have any size
-	var listed []entry               // oldest first
-	size, overflows := 0, false
+// judge replays the waiting steps on the value that base left, and lists those that altered it.
+func (p *page) judge(base step) {
+	var (
+		field    tree
+		altering []int // indexes of waiting, oldest step first
+	)
+	base.applyTo(&field)
 	for i, s := range slices.Backward(p.waiting) {
-		alters := s.alters(&field)
-		s.applyTo(&field)
-		if !alters {
-			continue
+		// A read can be newer than its place, and so hold already what s did.
+		if s.named && base.operation == opRead || s.alters(&field) {
+			altering = append(altering, i)
 		}
-		if i > room {
-			overflows = true
+		s.applyTo(&field)
+	}
+
+	// Values are built in a second replay, for the newest steps alone.
+	room := p.limit - len(p.entries)
+	overflows := len(altering) > room
+	altering = altering[max(len(altering)-room, 0):]
+	keep := max(1-len(p.entries), 0) // the first entry of a page may have any size
+	var listed []entry               // newest first
+	base.applyTo(&field)
+	for i, s := range slices.Backward(p.waiting) {
+		s.applyTo(&field)
+		if len(altering) == 0 || i != altering[0] {
 			continue
 		}
 		value, partial := field.current()
 		value.Value = bytes.Clone(value.Value) // or it would keep its whole record in memory
-		listed, size = append(listed, entry{s.user, s.order, s.at, value, partial}), size+len(value.Value)
-		for len(listed) > room || len(listed) > keep && p.entryBytes+size > maxPageBytes {
-			size, overflows = size-len(listed[0].value.Value), true
-			listed = slices.Delete(listed, 0, 1)
+		altering, listed = altering[1:], slices.Insert(listed, 0, entry{s.user, s.order, s.at, value, partial})
+		for p.entryBytes += len(value.Value); p.entryBytes > maxPageBytes && len(listed) > keep; overflows = true {
+			p.entryBytes -= len(listed[len(listed)-1].value.Value)
+			listed = listed[:len(listed)-1]
 		}
 	}
-	slices.Reverse(listed)
-	p.entries, p.entryBytes = append(p.entries, listed...), p.entryBytes+size
-	p.waiting = nil
+	p.entries, p.waiting = append(p.entries, listed...), nil
 	if overflows {
 		p.next = p.entries[len(p.entries)-1].order
 	}
@@ -124,17 +129,18 @@ func (p *page) judge(field tree) {
 // alters reports whether the step belongs in the trail, given the field before it.
 func (s step) alters(field *tree) bool {
 	switch {
-	case s.named || s.unknown:
+	case s.unknown:
 		return true
 	case s.operation == opInsert:
 		return !s.value.IsZero()
+	case !s.overwrites:
+		return slices.ContainsFunc(s.inside, func(e edit) bool { return e.truncate || !field.holds(e.path, e.value) })
+	case s.operation == opRead && s.value.IsZero():
+		// Only a known value can be seen to have gone.
+		return !field.partial && !field.holds(nil, s.value)
+	default:
+		return !field.holds(nil, s.value)
 	}
-	before, partial := field.current()
-	if partial {
-		// Nothing shows that it left the field alone; but a read removes nothing.
-		return s.operation != opRead || !s.value.IsZero()
-	}
-	return !same(before, s.value)
 }
 
 func (s step) applyTo(field *tree) {

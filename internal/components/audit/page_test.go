@@ -107,6 +107,14 @@ func TestATrailWithoutItsStartSaysWhatIsPartial(t *testing.T) {
 	require.Equal(t, `0=1 4=~ 5=`, h.trail(t, "a.x", 100, 100))
 }
 
+func TestAReadThatIsAheadHidesNoUpdate(t *testing.T) {
+	var h history
+	h.write(t, opRead, `{"a": {"x": 2}}`)
+	h.update(t, `"updatedFields": {"a.x": 2}`)
+	require.Equal(t, `0=2 1=2`, h.trail(t, "a.x", 100, 100))
+	require.Equal(t, `0={"x":2} 1={"x":2}`, h.trail(t, "a", 100, 100))
+}
+
 func TestPagesJoinToTheWholeTrail(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var h history

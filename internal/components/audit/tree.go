@@ -72,7 +72,7 @@ func (t *tree) child(name string) *tree {
 		}
 		return &t.children[index]
 	}
-	i := slices.IndexFunc(t.children, func(c tree) bool { return c.name == name })
+	i := t.index(name)
 	if i < 0 {
 		i, t.children = len(t.children), append(t.children, tree{name: name})
 	}
@@ -93,6 +93,29 @@ func (t *tree) truncate(length int) {
 		index, _ := arrayIndex(c.name)
 		return index >= length
 	})
+}
+
+// holds reports whether the value at a path is known to be the given one.
+func (t *tree) holds(path []string, value bson.RawValue) bool {
+	if len(path) == 0 || !t.opened {
+		current, partial := t.current()
+		return !partial && same(descend(current, path), value)
+	}
+	if i := t.index(path[0]); i >= 0 {
+		return t.children[i].holds(path[1:], value)
+	}
+	return !t.partial && value.IsZero()
+}
+
+// index is the place of a child, or -1.
+func (t *tree) index(name string) int {
+	if t.value.Type != bson.TypeArray {
+		return slices.IndexFunc(t.children, func(c tree) bool { return c.name == name })
+	}
+	if index, ok := arrayIndex(name); ok && index < len(t.children) {
+		return index
+	}
+	return -1
 }
 
 // current is the value as edited, and whether any of it is partial.
