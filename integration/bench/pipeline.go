@@ -1,0 +1,172 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mongocdc/mongocdc/internal/localserver"
+)
+
+// work is something to read: a dataset's documents, or a backlog of its changes.
+type work struct {
+	*dataset
+	name string
+	// position is where the backlog begins. Without one the documents are copied.
+	position string
+	messages int
+	// fields are added to the input's, and output replaces drop.
+	fields, output string
+}
+
+// works loads a dataset, and measures its snapshot and its two backlogs.
+func (d *dataset) works(ctx context.Context, measure func(work) error) error {
+	inserts, err := d.insert(ctx)
+	if err != nil {
+		return err
+	}
+	if err := measure(work{dataset: d, name: "Snapshot", messages: d.documents}); err != nil {
+		return err
+	}
+	if err := measure(work{dataset: d, name: "Inserts", position: inserts, messages: d.documents}); err != nil {
+		return err
+	}
+	updates, err := d.update(ctx)
+	if err != nil {
+		return err
+	}
+	return measure(work{dataset: d, name: "Updates", position: updates, messages: d.documents})
+}
+
+// pipeline is a running child.
+type pipeline struct {
+	*localserver.Process
+	ask     io.Writer
+	reports *json.Decoder
+}
+
+// startOurs runs mongodb_cdc with default settings, apart from w.fields.
+func (b *bench) startOurs(w work) (*pipeline, error) {
+	return b.start(w, "ours", fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: true, %s}",
+		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.fields))
+}
+
+func (b *bench) startTextbook(w work) (*pipeline, error) {
+	return b.start(w, "textbook", fmt.Sprintf("textbook: {url: %q, database: %s, collection: %s, position: %q}", b.server.URL(), w.db.Name(), w.collection(0).Name(), w.position))
+}
+
+func (b *bench) start(w work, name, input string) (*pipeline, error) {
+	dir, err := os.MkdirTemp(b.dir, "")
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]string{"pipeline.yaml": fmt.Sprintf(`
+input: {%s}
+output: {%s: {}}
+cache_resources: [{label: positions, file: {directory: .}}]
+metrics: {stopwatch: {}}
+http: {enabled: false}
+logger: {level: ERROR, file: {path: /dev/stderr}}
+`, input, cmp.Or(w.output, "drop"))}
+	if w.position != "" {
+		files["mongodb_cdc_checkpoint"] = fmt.Sprintf(`{"_data":%q}`, w.position)
+	}
+	for file, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, file), []byte(content), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	given := orders{Messages: int64(w.messages)}
+	if b.profile != "" {
+		given.Profile = filepath.Join(b.profile, fmt.Sprintf("%s-%s-%s.pprof", name, w.db.Name(), w.name))
+	}
+	return launch(dir, given)
+}
+
+func launch(dir string, given orders) (*pipeline, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(given)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, "run", "pipeline.yaml")
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), childVariable+"="+string(encoded)), os.Stderr
+	ask, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	// The child never ends by itself, so the pipe stays open until it is read.
+	reports, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	process, err := localserver.StartProcess(cmd)
+	return &pipeline{Process: process, ask: ask, reports: json.NewDecoder(reports)}, err
+}
+
+// await returns the next report.
+func (p *pipeline) await() (r report, err error) {
+	err = p.reports.Decode(&r)
+	return r, err
+}
+
+// now asks for a report.
+func (p *pipeline) now() (report, error) {
+	if _, err := fmt.Fprintln(p.ask); err != nil {
+		return report{}, err
+	}
+	return p.await()
+}
+
+// contender does some work once.
+type contender func(context.Context, work) (report, error)
+
+func toTheEnd(start func(work) (*pipeline, error)) contender {
+	return func(_ context.Context, w work) (report, error) {
+		p, err := start(w)
+		if err != nil {
+			return report{}, err
+		}
+		defer p.Kill()
+		return p.await()
+	}
+}
+
+// result is the median rate and the highest peak of several runs.
+type result struct{ rate, peakMB float64 }
+
+// race runs the contenders in turn, so that a noisy minute touches all alike.
+func (b *bench) race(ctx context.Context, w work, contenders ...contender) ([]result, error) {
+	rates, results := make([][]float64, len(contenders)), make([]result, len(contenders))
+	for range b.runs {
+		for i, run := range contenders {
+			r, err := run(ctx, w)
+			if err != nil {
+				return nil, err
+			}
+			rates[i], results[i].peakMB = append(rates[i], r.rate()), max(results[i].peakMB, r.PeakMB)
+		}
+	}
+	for i := range results {
+		results[i].rate = percentile(rates[i], 50)
+	}
+	return results, nil
+}
+
+func percentile[T cmp.Ordered](values []T, p int) T {
+	return slices.Sorted(slices.Values(values))[len(values)*p/100]
+}
+
+func thousands(rate float64) string { return fmt.Sprintf("%.1f", rate/1000) }
+
+func megabytes(mb float64) string { return fmt.Sprintf("%.0f MB", mb) }

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+const (
+	standardDocuments = 200_000
+	standardSize      = 1000
+	mostMB            = 200
+)
+
+var targets = map[string]struct{ timesTextbook, shareOfLimit float64 }{
+	"Snapshot": {7, 0.5},
+	"Inserts":  {4, 0.8},
+	"Updates":  {4.5, 0.7},
+}
+
+// throughput is the comparison, in thousands of documents a second.
+func (b *bench) throughput(ctx context.Context) error {
+	table("Work", "mongocdc", "Textbook", "mongoexport", "Limit", "Times the textbook (target)", "Share of the limit (target)", "Peak memory")
+	var groups []barGroup
+	err := b.dataset("standard", standardDocuments, standardSize).works(ctx, func(w work) error {
+		contenders := []contender{toTheEnd(b.startOurs), toTheEnd(b.startTextbook), bareCursor}
+		if w.position == "" {
+			contenders = append(contenders, b.mongoexport)
+		}
+		results, err := b.race(ctx, w, contenders...)
+		if err != nil {
+			return err
+		}
+		ours, textbook, limit, export := results[0], results[1], results[2], ""
+		bars := []bar{{"mongocdc", ours.rate}, {"textbook", textbook.rate}}
+		if w.position == "" {
+			export, bars = thousands(results[3].rate), append(bars, bar{"mongoexport", results[3].rate})
+		}
+		groups = append(groups, barGroup{w.name, append(bars, bar{"bare cursor", limit.rate})})
+
+		times, share, target := ours.rate/textbook.rate, ours.rate/limit.rate, targets[w.name]
+		row(w.name, thousands(ours.rate), thousands(textbook.rate), export, thousands(limit.rate),
+			b.judge(times >= target.timesTextbook, w.name+", times the textbook", fmt.Sprintf("%.1f (%v)", times, target.timesTextbook)),
+			b.judge(share >= target.shareOfLimit, w.name+", share of the limit", fmt.Sprintf("%.2f (%v)", share, target.shareOfLimit)),
+			b.judge(ours.peakMB < mostMB, w.name+", memory", megabytes(ours.peakMB)))
+		return nil
+	})
+	if err != nil || b.chart == "" {
+		return err
+	}
+	return drawChart(b.chart, groups)
+}
+
+// ours measures the input alone on a dataset's three works, under each variant's
+// fields and output.
+func (b *bench) ours(ctx context.Context, d *dataset, variants ...work) ([][]result, error) {
+	results := make([][]result, len(variants))
+	err := d.works(ctx, func(w work) error {
+		for i := range results {
+			w.fields, w.output = variants[i].fields, variants[i].output
+			r, err := b.race(ctx, w, toTheEnd(b.startOurs))
+			if err != nil {
+				return err
+			}
+			results[i] = append(results[i], r[0])
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, d.db.Drop(ctx)
+}
+
+func resultRow(name string, results []result) {
+	peak := slices.MaxFunc(results, func(a, b result) int { return cmp.Compare(a.peakMB, b.peakMB) })
+	row(name, thousands(results[0].rate), thousands(results[1].rate), thousands(results[2].rate), megabytes(peak.peakMB))
+}
+
+// shapes varies the documents and the output.
+func (b *bench) shapes(ctx context.Context) error {
+	table("Shape", "Snapshot", "Inserts", "Updates", "Peak memory")
+	spread := b.dataset("spread", standardDocuments, standardSize)
+	spread.collections = 500
+	for _, shape := range []struct {
+		data     *dataset
+		variants []work
+	}{
+		{b.dataset("small", standardDocuments, 200), []work{{name: "200 B documents"}}},
+		{b.dataset("large", 4000, 100_000), []work{{name: "100 KB documents"}}},
+		{spread, []work{{name: "500 collections"}}},
+		{b.dataset("acks", standardDocuments, standardSize), []work{
+			{name: "Acks take 5 ms", output: "slow"},
+			{name: "The same, `checkpoint_limit: 10000`", output: "slow", fields: "checkpoint_limit: 10000"},
+		}},
+	} {
+		results, err := b.ours(ctx, shape.data, shape.variants...)
+		if err != nil {
+			return err
+		}
+		for i, variant := range shape.variants {
+			resultRow(variant.name, results[i])
+		}
+	}
+
+	const revisions = 50_000
+	hot := b.dataset("hot", 1, standardSize)
+	if _, err := hot.insert(ctx); err != nil {
+		return err
+	}
+	position, err := hot.write(ctx, make([]int, revisions), revise)
+	if err != nil {
+		return err
+	}
+	results, err := b.race(ctx, work{dataset: hot, name: "Updates", position: position, messages: revisions}, toTheEnd(b.startOurs))
+	if err != nil {
+		return err
+	}
+	row("One hot document", "", "", thousands(results[0].rate), megabytes(results[0].peakMB))
+	return nil
+}
+
+// scale repeats the standard works with ten times the documents.
+func (b *bench) scale(ctx context.Context) error {
+	// Two runs of the same work differ by about this much.
+	const noise = 0.1
+	once, err := b.ours(ctx, b.dataset("once", standardDocuments, standardSize), work{})
+	if err != nil {
+		return err
+	}
+	long := *b
+	long.runs = 1
+	tenfold, err := long.ours(ctx, b.dataset("tenfold", 10*standardDocuments, standardSize), work{})
+	if err != nil {
+		return err
+	}
+	table("Work", "200,000 documents", "2,000,000 documents", "Peak memory at 200,000", "At 2,000,000")
+	for i, name := range []string{"Snapshot", "Inserts", "Updates"} {
+		small, large := once[0][i], tenfold[0][i]
+		row(name, thousands(small.rate), b.judge(large.rate >= small.rate*(1-noise), name+", throughput at ten times the documents", thousands(large.rate)),
+			megabytes(small.peakMB), b.judge(large.peakMB <= small.peakMB*(1+noise), name+", memory at ten times the documents", megabytes(large.peakMB)))
+	}
+	return nil
+}
