@@ -17,14 +17,19 @@ const (
 
 // bound widens a collection's root shape until it is within every limit.
 func (s *shape) bound() {
-	for depth := maxDepth; s.limit(maxTopKeys, depth) > maxShapes; {
-		// Data-keyed objects within one another can each stay below maxKeys.
-		// The widest is the likeliest to be one; failing that, depth is given up.
-		if widest := s.widestBelow(); widest != nil && len(widest.fields) > fewKeys {
-			widest.toMap()
-		} else {
-			depth--
+	// Data-keyed objects within one another can each stay below maxKeys. The
+	// widest is the likeliest to be one; failing that, depth is given up.
+	shapes := s.limit(maxTopKeys, maxDepth)
+	for shapes > maxShapes {
+		widest := s.widestBelow()
+		if len(widest.fields) <= fewKeys {
+			break
 		}
+		widest.toMap()
+		shapes = s.limit(maxTopKeys, maxDepth)
+	}
+	for depth := maxDepth - 1; shapes > maxShapes; depth-- {
+		shapes = s.limit(maxTopKeys, depth)
 	}
 }
 

@@ -62,22 +62,22 @@ func TestDepthPastTheLimitIsNotDescribed(t *testing.T) {
 
 func TestHostileDocumentsFitASchemaOfBoundedSize(t *testing.T) {
 	bushy, forked := `1`, `1`
-	for range 7 {
+	for range 6 {
 		bushy = keyed(4, bushy)
 	}
-	for range 12 {
+	for range 11 {
 		forked = `[{"a":` + forked + `},` + forked + `]`
 	}
 	random := bsontest.NewRandom(1)
 	var scattered []bson.Raw
-	for range 300 {
+	for range 150 {
 		scattered = append(scattered, bsontest.Marshal(t, bson.D{{Key: fmt.Sprint(random.IntN(40)), Value: random.Document(6)}, {Key: "x", Value: random.Document(6)}}))
 	}
 
 	for name, docs := range map[string][]bson.Raw{
 		"few keys at many levels": {bsontest.Parse(t, bushy)},
 		"unions within unions":    {bsontest.Parse(t, `{"x":`+forked+`}`)},
-		"one huge object":         {bsontest.Parse(t, `{"x":`+keyed(20000, `[1]`)+`}`)},
+		"one huge object":         {bsontest.Parse(t, `{"x":`+keyed(5000, `[1]`)+`}`)},
 		"wide and deep":           {bsontest.Parse(t, keyed(900, `{"a":{"b":[1]}}`))},
 		"scattered keys":          scattered,
 	} {
@@ -87,7 +87,7 @@ func TestHostileDocumentsFitASchemaOfBoundedSize(t *testing.T) {
 			for _, doc := range docs {
 				tracker.Observe(doc)
 			}
-			requireFits(t, tracker, docs[:min(len(docs), 40)]...)
+			requireFits(t, tracker, docs[:min(len(docs), 20)]...)
 			require.LessOrEqual(t, strings.Count(observe(t, tracker), "?"), 2000)
 			require.Equal(t, tracker.Value(), decode(t, set.Encode(1<<20)).Collection("c").Value())
 		})

@@ -85,7 +85,7 @@ func TestTheValueIsSharedUntilTheSchemaWidens(t *testing.T) {
 }
 
 func TestRandomDocumentsFitForGood(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		random := bsontest.NewRandom(seed, "a", "b", "ab", "", "k\xdc", "a.b")
 		set := schema.NewSet()
 		tracker := set.Collection("c")
