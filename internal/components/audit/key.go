@@ -3,7 +3,6 @@ package audit
 import (
 	"crypto/sha256"
 	"fmt"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -46,9 +45,7 @@ func exactNumber(v bson.RawValue) *big.Rat {
 	case bson.TypeInt32, bson.TypeInt64:
 		return big.NewRat(v.AsInt64(), 1)
 	case bson.TypeDouble:
-		if f := v.Double(); !math.IsNaN(f) {
-			return new(big.Rat).SetFloat64(f)
-		}
+		return new(big.Rat).SetFloat64(v.Double())
 	case bson.TypeDecimal128:
 		if digits, exponent, err := v.Decimal128().BigInt(); err == nil {
 			number, _ := new(big.Rat).SetString(digits.String() + "e" + strconv.Itoa(exponent))

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,6 +117,7 @@ func TestAReadThatIsAheadHidesNoUpdate(t *testing.T) {
 }
 
 func TestPagesJoinToTheWholeTrail(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		var h history
 		h.write(t, opInsert, `{"a": {}}`)

@@ -112,10 +112,10 @@ func decodeRecord(ctx context.Context, coll *mongo.Collection, stored bson.Raw) 
 }
 
 func (r *record) effectOn(field []string) effect {
-	switch document := r.Content.FullDocument; {
-	case r.OperationType == opUpdate:
+	switch document := r.Content.FullDocument; r.OperationType {
+	case opUpdate:
 		return effectOfEdits(editsOf(r.Content.UpdateDescription), field)
-	case r.OperationType == opDelete:
+	case opDelete:
 		return effect{overwrites: true}
 	default:
 		return effect{overwrites: true, value: descend(documentValue(document), field), unknown: document == nil}

@@ -161,8 +161,7 @@ func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch se
 
 // blame gives the rejection to the records that it names, or to all if it names none.
 func blame(outcomes []outcome, indexer *service.Indexer, rejection error) {
-	var granular *service.BatchError
-	if errors.As(rejection, &granular) {
+	if granular, ok := errors.AsType[*service.BatchError](rejection); ok {
 		granular.WalkMessagesIndexedBy(indexer, func(i int, _ *service.Message, err error) bool {
 			if err != nil {
 				outcomes[i].err = err

@@ -86,6 +86,7 @@ func TestARejectionFallsOnTheRecordsItNames(t *testing.T) {
 	} {
 		outcomes := make([]outcome, len(batch))
 		blame(outcomes, indexer, c.rejection)
-		require.Equal(t, c.failed, [2]bool{outcomes[0].err != nil, outcomes[1].err != nil})
+		failed := [2]bool{outcomes[0].err != nil, outcomes[1].err != nil}
+		require.Equal(t, c.failed, failed)
 	}
 }

@@ -30,7 +30,7 @@ func InsertOnce(ctx context.Context, coll *mongo.Collection, keyField string, ba
 		if rejected == nil {
 			rejected = service.NewBatchError(batch, err)
 		}
-		rejected.Failed(i, err)
+		rejected = rejected.Failed(i, err)
 	}
 
 	records := make([]bson.Raw, 0, len(batch))
