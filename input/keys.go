@@ -58,7 +58,7 @@ func (s *sequencer) keysTurn(ctx context.Context) error {
 		s.metrics.errors.Incr(1, errorKnownKeys)
 		s.log.Errorf("gap_repair.known_keys: %v. The deletes of the gap are not recovered yet; the listing starts again in %v", err, k.delay.Round(time.Second))
 	case k.listing.Done():
-		s.log.Infof("Checked the %d known keys; the repair is complete", k.listing.Total)
+		s.log.Infof("Checked the %d known keys, and emitted a delete for %d of them", k.listing.Total, k.listing.Gone)
 		k.close()
 		s.record(func(st *checkpoint.State) { st.CheckKeys = false })
 	}
@@ -71,11 +71,11 @@ func (s *sequencer) beginListing(ctx context.Context) {
 	k := &s.keys
 	listed, drained, delay, uuids := make(chan struct{}), s.drained(), time.After(k.delay), maps.Clone(s.state.Collections)
 	k.listed = listed
-	s.log.Info("Listing the known keys, once the messages sent so far are acknowledged")
 	s.workers.Go(func() {
 		defer close(listed)
 		select {
 		case <-delay:
+			s.log.Info("Listing the known keys, once the messages sent so far are acknowledged")
 		case <-ctx.Done():
 		}
 		select {

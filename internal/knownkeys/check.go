@@ -52,6 +52,7 @@ func (l *Listing) Check(ctx context.Context, after bson.Timestamp) ([]Missing, e
 		if err != nil {
 			return nil, err
 		}
+		l.Gone += int64(len(missing))
 		all = append(all, Missing{coll, missing})
 	}
 	return all, nil
@@ -68,7 +69,7 @@ func (l *Listing) missing(ctx context.Context, coll *source.Collection, keys []b
 		switch {
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return source.HasKey(doc, key) }):
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return differsInType(doc, key) }):
-			return nil, fmt.Errorf("key %v has a shard key of other types than the document with its _id in collection %q: %s", key, coll.Name, vetCure)
+			return nil, fmt.Errorf("key %v has a shard key of other types than the document with its _id in collection %q: %s", key, coll.Name, cure)
 		case bytes.Contains(key, []byte(string(utf8.RuneError))):
 			// A stored key that is not UTF-8 is emitted with this character in it.
 			l.log.Errorf("gap_repair.known_keys: key %v of collection %q has U+FFFD in it and cannot be checked, so it is not deleted", key, coll.Name)
@@ -104,10 +105,13 @@ func (l *Listing) held(ctx context.Context, coll *source.Collection, keys []bson
 
 func comparableID(doc bson.Raw) string { return string(source.AppendComparable(nil, source.ID(doc))) }
 
+// differsInType reports whether a key may stand for doc although a value differs.
+// A table, for one, lists null for a field that the document lacks.
 func differsInType(doc, key bson.Raw) bool {
 	for name, listed := range source.Fields(key) {
 		stored, err := doc.LookupErr(strings.Split(string(name), ".")...)
-		if err == nil && stored.Type != bson.TypeNull && listed.Type != bson.TypeNull && !bytes.Equal(appendShape(nil, stored), appendShape(nil, listed)) {
+		absent, null := err != nil, listed.Type == bson.TypeNull
+		if absent && null || !absent && !null && stored.Type != bson.TypeNull && formOf(stored).shape != formOf(listed).shape {
 			return true
 		}
 	}

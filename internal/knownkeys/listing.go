@@ -12,13 +12,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/mongocdc/mongocdc/internal/source"
 )
+
+const progressEvery = 10 * time.Second
 
 // Listing is the vetted keys of a destination. It is not safe for concurrent use.
 type Listing struct {
@@ -31,8 +34,19 @@ type Listing struct {
 	// spool holds a BSON document {collection: key} for each key.
 	spool  *os.File
 	unread *bufio.Reader
-	// Total counts the keys in the spool, and Checked those that are done.
-	Total, Checked int64
+	// messages counts those read, blank ones included, so that it is a line number.
+	messages int64
+	// Total counts the keys in the spool, Checked those that are done, and Gone
+	// those of them that the source lacks.
+	Total, Checked, Gone int64
+}
+
+// listed is what a listing holds for one collection.
+type listed struct {
+	*source.Collection
+	// ignored is set for a name that may be a typo, or a collection dropped earlier.
+	ignored bool
+	census  *census
 }
 
 // Read runs the known_keys input to its end. The caller closes the listing.
@@ -67,13 +81,28 @@ func (l *Listing) fill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer source.Release(ctx, child.Close)
+	defer source.Release(ctx, func(ctx context.Context) error { return abandon(ctx, child) })
 
 	out := bufio.NewWriter(l.spool)
-	for number := 1; ; {
-		batch, ack, err := child.ReadBatch(ctx)
-		if errors.Is(err, service.ErrEndOfInput) {
+	for {
+		switch err := l.readAWhile(ctx, child, out); {
+		case errors.Is(err, service.ErrEndOfInput):
 			return out.Flush()
+		case err != nil:
+			return err
+		}
+		l.log.Infof("Listing the known keys: %d so far. None is checked until the input has ended", l.Total)
+	}
+}
+
+// readAWhile reads for progressEvery, so that an input that never ends is noticed.
+func (l *Listing) readAWhile(ctx context.Context, child *service.OwnedInput, out io.Writer) error {
+	while, cancel := context.WithTimeout(ctx, progressEvery)
+	defer cancel()
+	for {
+		batch, ack, err := child.ReadBatch(while)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return ctx.Err()
 		}
 		if err != nil {
 			return err
@@ -83,12 +112,28 @@ func (l *Listing) fill(ctx context.Context) error {
 			return err
 		}
 		for _, msg := range batch {
+			l.messages++
 			if err := l.add(ctx, out, msg); err != nil {
-				return fmt.Errorf("message %d: %w", number, err)
+				return fmt.Errorf("message %d: %w", l.messages, err)
 			}
-			number++
 		}
 	}
+}
+
+// abandon closes an input that may not have ended. It waits for an ack of each
+// batch that its processors still hold, and would keep its file or connection.
+func abandon(ctx context.Context, child *service.OwnedInput) error {
+	var draining sync.WaitGroup
+	defer draining.Wait()
+	draining.Go(func() {
+		for {
+			_, ack, err := child.ReadBatch(ctx)
+			if err != nil || ack(ctx, nil) != nil {
+				return
+			}
+		}
+	})
+	return child.Close(ctx)
 }
 
 func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) error {
@@ -110,7 +155,7 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	if of.ignored {
 		return nil
 	}
-	of.note(source.ID(key))
+	of.census.note(source.ID(key))
 	l.Total++
 	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Name, key)))
 	return err
@@ -138,7 +183,7 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if _, err := l.src.CheckHiddenKey(ctx, coll); err != nil {
 		return nil, err
 	}
-	of := &listed{Collection: coll, shapes: map[bson.Type]map[string]bool{}, ignored: !coll.Exists() && !l.existed(name)}
+	of := &listed{Collection: coll, census: newCensus(), ignored: !coll.Exists() && !l.existed(name)}
 	if of.ignored {
 		l.log.Warnf("gap_repair.known_keys lists collection %q, which did not exist before the gap either; its keys are not deleted", name)
 	}
