@@ -1,0 +1,57 @@
+package gaps_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/mongocdc/mongocdc/integration/harness"
+)
+
+func TestTheExampleHealsItsMirror(t *testing.T) {
+	s := newScene(t)
+	s.Fill("orders", 4, order)
+	process := harness.NewProcess(t, s.Env("orders"), "run", harness.Example(t, "gap-repair.yaml"))
+	mirror := filepath.Join(process.Dir, "mirror")
+	require.NoError(t, os.Mkdir(mirror, 0o700))
+	waitVersions := func(want map[string]int) {
+		harness.Eventually(t, func() error {
+			files, err := filepath.Glob(filepath.Join(mirror, "*"))
+			require.NoError(t, err)
+			have := map[string]int{}
+			for _, file := range files {
+				var row struct {
+					Key      string
+					Document struct{ Version int }
+				}
+				text, err := os.ReadFile(file)
+				if err = errors.Join(err, json.Unmarshal(text, &row)); err != nil {
+					return err
+				}
+				have[row.Key] = row.Document.Version
+			}
+			if !maps.Equal(want, have) {
+				return fmt.Errorf("want %v; the mirror has %v", want, have)
+			}
+			return nil
+		})
+	}
+	process.Start()
+	s.Delete("orders", `{"_id": 0}`)
+	waitVersions(map[string]int{key(1): 0, key(2): 0, key(3): 0})
+	require.NoError(t, process.Terminate())
+
+	s.Update("orders", `{"_id": 1}`, touch)
+	s.Delete("orders", `{"_id": 2}`)
+	s.RollOplog()
+	process.Start()
+	waitVersions(map[string]int{key(1): 1, key(3): 0})
+	process.WaitLog("Checked the 3 known keys, and emitted a delete for 1 of them")
+	require.NotContains(t, process.Logs(), "level=error")
+}
