@@ -157,7 +157,8 @@ func (w *walk) object(s *shape, body []byte) bool {
 	// last time is tried before the map.
 	for expected := &s.first; len(body) > 0; {
 		t, rest := bson.Type(body[0]), body[1:]
-		f, keyLen := *expected, 0
+		f := *expected
+		var keyLen int
 		if f != nil && len(rest) > len(f.name) && rest[len(f.name)] == 0 && string(rest[:len(f.name)]) == f.name {
 			keyLen = len(f.name)
 		} else {

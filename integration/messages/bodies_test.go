@@ -118,9 +118,9 @@ func TestAPartialUpdateOfANameWithADot(t *testing.T) {
 	})
 
 	if db.Server.AtLeast(6, 1) {
-		require.Equal(t, `[{"path":["hosts","example.com"],"type":"set","value":2}]`, member(t, got.Body, "operations"))
+		require.Equal(t, `[{"path":["hosts","example.com"],"type":"set","value":2}]`, member(t, got.Body, "operations")) //nolint:testifylint // Byte for byte.
 	} else {
-		require.Equal(t, `[{"path":["hosts","example","com"],"type":"set","value":2}]`, member(t, got.Body, "operations"))
+		require.Equal(t, `[{"path":["hosts","example","com"],"type":"set","value":2}]`, member(t, got.Body, "operations")) //nolint:testifylint // Byte for byte.
 	}
 }
 
@@ -152,7 +152,7 @@ func TestChangeEvents(t *testing.T) {
 				require.Equal(t, after, member(t, got[i].Body, "fullDocument"), got[i])
 				require.Equal(t, want.before[i], member(t, got[i].Body, "fullDocumentBeforeChange"), got[i])
 			}
-			require.Equal(t, `{"status":"paid"}`, member(t, got[1].Body, "updateDescription", "updatedFields"))
+			require.Equal(t, `{"status":"paid"}`, member(t, got[1].Body, "updateDescription", "updatedFields")) //nolint:testifylint // Byte for byte.
 			require.Equal(t, `["note"]`, member(t, got[1].Body, "updateDescription", "removedFields"))
 			for _, m := range append(got, read) {
 				require.Equal(t, `"`+m.Operation()+`"`, member(t, m.Body, "operationType"))

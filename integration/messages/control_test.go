@@ -87,8 +87,9 @@ func TestAControlEventFollowsTheAcksOfEarlierMessages(t *testing.T) {
 	got := p.Sink.WaitCount(63)
 	require.Equal(t, []string{"snapshot_start", "read", "snapshot_end", "insert", "drop"}, slices.Compact(got.Meta("operation")))
 	for _, m := range []harness.Message{got[0], end} {
-		require.Equal(t, fmt.Sprintf(`{"operation":%q,"database":%q,"collection":"c","reason":"initial","complete":true,"started_at":%s}`,
-			m.Operation(), db.Name(), got[0].Meta["operation_time"]), m.Body)
+		want := fmt.Sprintf(`{"operation":%q,"database":%q,"collection":"c","reason":"initial","complete":true,"started_at":%s}`,
+			m.Operation(), db.Name(), got[0].Meta["operation_time"])
+		require.Equal(t, want, m.Body)
 		require.Equal(t, "initial", m.Meta["snapshot_reason"])
 	}
 	for _, read := range got.Where("operation", "read") {

@@ -67,7 +67,7 @@ func TestAwkwardValuesHaveOneValidEncoding(t *testing.T) {
 			for _, m := range slices.Concat(byEvent, byDocument, byOperation) {
 				require.True(t, json.Valid([]byte(m.Body)) && utf8.ValidString(m.Body), m)
 			}
-			require.Equal(t, `{"_id":"next"}`, byDocument[5].Body)
+			require.Equal(t, `{"_id":"next"}`, byDocument[5].Body) //nolint:testifylint // Byte for byte.
 
 			want := member(t, byDocument[0].Body, "v")
 			require.Contains(t, want, `"lone \ufffd byte"`)
@@ -115,6 +115,7 @@ func TestPlainTableOfTheManual(t *testing.T) {
 	}
 	for i, row := range rows {
 		name := fmt.Sprint("v", i)
-		require.Equal(t, row[2:], []string{member(t, got.Body, name), types[name]})
+		require.Equal(t, row[2], member(t, got.Body, name))
+		require.Equal(t, row[3], types[name], row[1])
 	}
 }

@@ -56,7 +56,7 @@ func (r *Random) Value(depth int) any {
 }
 
 func (r *Random) scalar() any {
-	id := bson.ObjectID([]byte(r.bytes(12)))
+	id := bson.ObjectID(r.bytes(12))
 	switch r.IntN(16) {
 	case 0, 1:
 		return r.text()
