@@ -44,6 +44,7 @@ func TestEveryDoubtAboutAListingIsAnErrorAndNoDelete(t *testing.T) {
 		{"hex strings", sound + `users {"_id":"` + hex + `"}`, "types or field order may have been lost"},
 		{"hex strings among real strings", sound + "mixed {\"_id\":\"admin\"}\n" + `mixed {"_id":"` + hex + `"}`, "types or field order may have been lost"},
 		{"bare hex, and much more after it", sound + "users " + hex + "\n" + strings.Repeat(sound, 100), "message 3:"},
+		{"text in another case", sound + "mixed " + oid + "\n" + `mixed {"_id":"ADMIN"}`, "spaces, case or accents may have been changed"},
 		{"reordered fields", sound + `visits {"_id":{"day":"b","user":"a"}}`, "types or field order may have been lost"},
 		{"numbers as strings", sound + `orders {"_id":"2"}`, "types or field order may have been lost"},
 		{"another table's keys", sound + "users " + key(7), "no _id of a type that the collection holds"},

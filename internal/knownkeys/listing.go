@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/mongocdc/mongocdc/internal/source"
@@ -45,8 +46,9 @@ type Listing struct {
 type listed struct {
 	*source.Collection
 	// ignored is set for a name that may be a typo, or a collection dropped earlier.
-	ignored bool
-	census  *census
+	ignored   bool
+	census    *census
+	spellings spellings
 }
 
 // Read runs the known_keys input to its end. The caller closes the listing.
@@ -156,6 +158,7 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 		return nil
 	}
 	of.census.note(source.ID(key))
+	of.spellings.note(source.ID(key))
 	l.Total++
 	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Name, key)))
 	return err
@@ -183,7 +186,15 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if _, err := l.src.CheckHiddenKey(ctx, coll); err != nil {
 		return nil, err
 	}
-	of := &listed{Collection: coll, census: newCensus(), ignored: !coll.Exists() && !l.existed(name)}
+	now, err := l.src.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	texts, err := l.sample(ctx, name, now, ofKind(bson.TypeString), watchedStrings)
+	if err != nil {
+		return nil, err
+	}
+	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts), ignored: !coll.Exists() && !l.existed(name)}
 	if of.ignored {
 		l.log.Warnf("gap_repair.known_keys lists collection %q, which did not exist before the gap either; its keys are not deleted", name)
 	}

@@ -1,6 +1,7 @@
 package knownkeys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func (l *Listing) vet(ctx context.Context) error {
 		return err
 	}
 	for _, coll := range all {
-		held, err := l.sample(ctx, coll.Name, now, nil)
+		held, err := l.sample(ctx, coll.Name, now, nil, 1)
 		switch of := l.collections[coll.Name]; {
 		case err != nil:
 			return err
@@ -53,13 +54,13 @@ func (l *Listing) vetCollection(ctx context.Context, of *listed, now bson.Timest
 		filters = append(filters, ofKind(kind))
 	}
 	for _, filter := range filters {
-		more, err := l.sample(ctx, of.Name, now, filter)
+		more, err := l.sample(ctx, of.Name, now, filter, mostForms)
 		if err != nil {
 			return err
 		}
 		held = append(held, more...)
 	}
-	if err := of.census.doubt(held); err != nil {
+	if err := cmp.Or(of.census.doubt(held), of.spellings.doubt()); err != nil {
 		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", of.Name, err, cure)
 	}
 	return nil
@@ -77,12 +78,9 @@ func ofKind(kind bson.Type) bson.D {
 	return bson.D{{Key: "_id", Value: bson.D{{Key: "$type", Value: types}}}}
 }
 
-// sample returns some _ids that match a filter, or just one if there is none.
-func (l *Listing) sample(ctx context.Context, collection string, now bson.Timestamp, filter bson.D) (ids []bson.RawValue, err error) {
-	opts := options.Find().SetProjection(bson.D{{Key: "_id", Value: 1}}).SetLimit(mostForms)
-	if filter == nil {
-		opts.SetLimit(1)
-	}
+// sample returns the first _ids that match a filter.
+func (l *Listing) sample(ctx context.Context, collection string, now bson.Timestamp, filter bson.D, most int64) (ids []bson.RawValue, err error) {
+	opts := options.Find().SetProjection(bson.D{{Key: "_id", Value: 1}}).SetLimit(most)
 	err = l.src.Find(ctx, source.Query{Collection: collection, After: now, Filter: filter, Options: opts}, func(cursor *mongo.Cursor) error {
 		for cursor.Next(ctx) {
 			ids = append(ids, source.ID(slices.Clone(cursor.Current)))
