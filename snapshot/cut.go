@@ -36,7 +36,7 @@ func Cursors(conf *config.Config) int {
 func Cut(ctx context.Context, src *source.Source, collection string, stats source.Stats) ([]checkpoint.Range, error) {
 	parts := min(src.Conf.Snapshot.Parallelism, mostCursors)
 	var points []bson.RawValue
-	if parts > 1 && !src.Conf.Snapshot.AutoBucket {
+	if parts > 1 && !src.Conf.Snapshot.AutoBucket && hasPlainIDIndex(ctx, src, collection) {
 		points = splitVector(ctx, src, collection, stats, parts)
 	}
 	if len(points) < parts-1 {
@@ -57,8 +57,21 @@ func Cut(ctx context.Context, src *source.Source, collection string, stats sourc
 	return ranges, nil
 }
 
+// hasPlainIDIndex reports whether a collection is known to be neither clustered
+// nor collated. Only then is splitVector safe: it does not honour a collation,
+// and on a collection that is both it aborts the server (seen on 8.0.23).
+func hasPlainIDIndex(ctx context.Context, src *source.Source, collection string) bool {
+	var reply bson.Raw
+	absent := bson.D{{Key: "$exists", Value: false}}
+	err := src.Command(ctx, bson.D{
+		{Key: "listCollections", Value: 1},
+		{Key: "filter", Value: bson.D{{Key: "name", Value: collection}, {Key: "options.clusteredIndex", Value: absent}, {Key: "options.collation", Value: absent}}},
+	}, &reply)
+	return err == nil && !reply.Lookup("cursor", "firstBatch", "0").IsZero()
+}
+
 // splitVector returns parts-1 cut points, or none if the collection is too small
-// or the server refuses: the read role, mongos and a collation all rule it out.
+// or the server refuses, as it does to the read role and through mongos.
 func splitVector(ctx context.Context, src *source.Source, collection string, stats source.Stats, parts int) []bson.RawValue {
 	// The server cuts at half the chunk size, which it takes from 1 MB to 1 GB.
 	chunk := min(max(int64(stats.Average*float64(stats.Count))/int64(parts), 1<<20), 1<<30)

@@ -8,7 +8,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/source"
@@ -81,20 +80,18 @@ func (s *Scan) Run(ctx context.Context, emit func(Page) error) error {
 // stride reads to the range's end or, under a filter, to a nearer bound.
 func (s *Scan) stride(ctx context.Context) error {
 	length := int64(min(max(strideBytes/max(1, s.AverageBytes), shortestStride), longestStride))
-	end, rest := s.Range.To, checkpoint.Range{Finished: true}
-	if s.Filter != nil {
-		bound, err := s.boundAfter(ctx, length)
-		if err != nil {
+	var nearer checkpoint.Bound
+	if s.Filter != nil && !isMaxKey(s.Range.From) {
+		var err error
+		if nearer, err = s.boundAfter(ctx, length); err != nil {
 			return err
 		}
-		if bound != nil {
-			end, rest = bound, checkpoint.Range{From: bound, To: s.Range.To}
-		}
 	}
+	query, rest := s.upTo(nearer)
+	query.Options.SetBatchSize(s.sizer.BatchSize())
 
 	var last Page
 	read := int64(0)
-	query := source.Query{Collection: s.Collection.Name, After: s.After, Filter: s.Filter, Options: s.span(end).SetBatchSize(s.sizer.BatchSize())}
 	err := s.Source.Find(ctx, query, func(cursor *mongo.Cursor) error {
 		for {
 			docs := s.nextBatch(ctx, cursor)
@@ -115,7 +112,7 @@ func (s *Scan) stride(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if last.Rest = rest; !rest.Finished {
+	if last.Rest = rest; nearer != nil {
 		last.Skipped = max(0, length-read)
 	}
 	return s.send(last)
@@ -153,31 +150,4 @@ func (s *Scan) send(page Page) error {
 		return errTurnOver
 	}
 	return nil
-}
-
-// boundAfter returns the _id that lies n documents into the range, if any does.
-func (s *Scan) boundAfter(ctx context.Context, n int64) (bound checkpoint.Bound, err error) {
-	opts := s.span(s.Range.To).SetProjection(idIndex).SetSkip(n).SetLimit(1)
-	err = s.Source.Find(ctx, source.Query{Collection: s.Collection.Name, After: s.After, Options: opts}, func(cursor *mongo.Cursor) error {
-		if cursor.Next(ctx) {
-			bound = source.AppendIDKey(nil, source.ID(cursor.Current))
-		}
-		return nil
-	})
-	return bound, err
-}
-
-func (s *Scan) span(end checkpoint.Bound) *options.FindOptionsBuilder {
-	opts := options.Find().SetHint(idIndex)
-	if s.Range.From != nil {
-		opts.SetMin(bson.Raw(s.Range.From))
-	}
-	if end != nil {
-		opts.SetMax(bson.Raw(end))
-	}
-	if s.Source.Mongos {
-		// Otherwise results come shard by shard, and the last key says nothing.
-		opts.SetSort(idIndex)
-	}
-	return opts
 }
