@@ -82,7 +82,7 @@ func copyFields() []*service.ConfigField {
 			Description("How many `_id` ranges of a collection are read at once. Collections are read side by side too; at most 32 cursors are open in all.").
 			Default(1),
 		service.NewBoolField("snapshot_auto_bucket_sharding").
-			Description("`false` cuts ranges with `splitVector`, and with `$bucketAuto` over a sample where the server refuses that. `true` uses only `$bucketAuto`.").
+			Description("`false` cuts ranges with `splitVector`, and with `$bucketAuto` over a sample where the server refuses that or the collection is clustered or has a collation. `true` uses only `$bucketAuto`.").
 			Default(false).Advanced(),
 		service.NewStringAnnotatedEnumField("snapshot_order", map[string]string{
 			string(BeforeStream): "Every `read` of the first copy precedes every change.",

@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	// longestHold is how long a batch is held back while no ack comes.
+	// longestHold is how long a batch is held back while no ack comes. Giving up
+	// on a replay only calls for another, so a hold on one doubles with each
+	// hold given up before it, until it outlasts a slow output's acks.
 	longestHold       = 3 * time.Second
+	mostDoublings     = 4
 	holdLogEvery      = time.Minute
 	longestReplayWait = time.Second
 )
@@ -60,10 +63,13 @@ func (d *delivery) take() (items []*item, retryIn time.Duration) {
 	if items, d.wait = d.queue.Take(false); d.wait != ordering.Held {
 		return items, 0
 	}
-	if d.heldSince.IsZero() {
-		d.heldSince = now
+	if d.heldUntil.IsZero() {
+		if !d.queue.Replaying() {
+			d.doublings = 0
+		}
+		d.heldUntil = now.Add(longestHold << d.doublings)
 	}
-	if left := longestHold - now.Sub(d.heldSince); left > 0 {
+	if left := d.heldUntil.Sub(now); left > 0 {
 		return nil, left
 	}
 	if now.Sub(d.holdLogged) >= holdLogEvery {
@@ -140,7 +146,10 @@ func (d *delivery) resolve(items []*item, failed []bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
-	d.silentSince, d.heldSince = now, time.Time{}
+	if !d.heldUntil.IsZero() && now.After(d.heldUntil) {
+		d.doublings = min(d.doublings+1, mostDoublings)
+	}
+	d.silentSince, d.heldUntil = now, time.Time{}
 	rejections := 0
 	for i, rejected := range failed {
 		if rejected {

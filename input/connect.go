@@ -79,18 +79,21 @@ func (in *cdcInput) open(ctx context.Context, src *source.Source) (*opened, erro
 	if state.Position == "" {
 		return openFresh(ctx, src)
 	}
-	o, err := openAt(ctx, src, state.Position)
-	if !errors.As(err, new(*changestream.LostError)) {
-		return o, err
+	lost := in.lost
+	if lost == nil {
+		if o, err := openAt(ctx, src, state.Position); !errors.As(err, &lost) {
+			return o, err
+		}
 	}
-	if err := preflight.RefuseGap(in.conf, state, in.store, err); err != nil {
+	if err := preflight.RefuseGap(in.conf, state, in.store, lost); err != nil {
 		return nil, err
 	}
 	now, err := changestream.PositionAt(ctx, src, time.Time{})
 	if err != nil {
 		return nil, err
 	}
-	if o, err = openAt(ctx, src, now); err != nil {
+	o, err := openAt(ctx, src, now)
+	if err != nil {
 		return nil, err
 	}
 	o.afterGap = true
@@ -143,6 +146,7 @@ func (in *cdcInput) begin(ctx context.Context, src *source.Source, o *opened) er
 		if err := in.emitter.bridgeGap(o.position, o.collections); err != nil {
 			return err
 		}
+		in.lost = nil
 	}
 	if in.keeper.everSaved() {
 		return nil

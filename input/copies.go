@@ -1,11 +1,11 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/render"
@@ -18,15 +18,15 @@ const copyShare = 4
 
 // lane is one range of one copy, for one turn.
 type lane struct {
-	id     checkpoint.CopyID
+	survey *survey
 	index  int
 	origin *render.Origin
 	scan   *snapshot.Scan
 }
 
-// copyTurn gives the copies that are next in line one turn.
-func (s *sequencer) copyTurn(ctx context.Context) error {
-	surveys, err := s.surveyNext(ctx)
+// copyTurn gives some copies one turn.
+func (s *sequencer) copyTurn(ctx context.Context, copies []*checkpoint.Copy) error {
+	surveys, err := s.surveyAll(ctx, copies)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,9 @@ func (s *sequencer) copyTurn(ctx context.Context) error {
 	}
 	var lanes []lane
 	for _, v := range surveys {
+		if v.err != nil {
+			continue
+		}
 		if v.ranges != nil {
 			if err := s.startCopy(v, after); err != nil {
 				return err
@@ -48,15 +51,24 @@ func (s *sequencer) copyTurn(ctx context.Context) error {
 		return err
 	}
 	for _, v := range surveys {
-		if c := s.state.Copy(v.id); c.Finished() {
-			s.reportCopy(v.id)
-			id := v.id
-			if err := s.announce(render.CopyEnd(c), func(st *checkpoint.State) { st.Finish(id) }); err != nil {
-				return err
-			}
+		if err := s.endTurn(v.id, v.err); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (s *sequencer) endTurn(id checkpoint.CopyID, failure error) error {
+	if failure != nil {
+		return s.setBack(id, failure)
+	}
+	delete(s.setbacks, id)
+	c := s.state.Copy(id)
+	if !c.Finished() {
+		return nil
+	}
+	s.reportCopy(id)
+	return s.announce(render.CopyEnd(c), func(st *checkpoint.State) { st.Finish(id) })
 }
 
 func (s *sequencer) lanesOf(v *survey, after bson.Timestamp) []lane {
@@ -79,7 +91,7 @@ func (s *sequencer) lanesOf(v *survey, after bson.Timestamp) []lane {
 	var lanes []lane
 	for i, r := range c.Ranges {
 		if !r.Finished {
-			lanes = append(lanes, lane{id: v.id, index: i, origin: origin, scan: &snapshot.Scan{
+			lanes = append(lanes, lane{survey: v, index: i, origin: origin, scan: &snapshot.Scan{
 				Source: s.src, Collection: v.collection, Range: r, Filter: filter, After: after, Until: time.Now().Add(turn),
 				PageBytes: s.conf.BufferBytes / copyShare / snapshot.Cursors(s.conf), AverageBytes: int(v.stats.Average),
 			}})
@@ -101,43 +113,51 @@ func (s *sequencer) withinBudget(lanes []lane) []lane {
 }
 
 // readLanes reads the lanes side by side, and emits their pages as they come.
-// Each asks the server for its next page while its last is encoded.
+// Each asks the server for its next page while its last is encoded. A lane's
+// error goes to its survey, and ends only that lane's turn.
 func (s *sequencer) readLanes(ctx context.Context, lanes []lane) error {
 	type arrival struct {
 		lane lane
 		page snapshot.Page
+		// last marks a lane's end, which has err in place of a page.
+		last bool
+		err  error
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	arrivals := make(chan arrival)
-	readers, readCtx := errgroup.WithContext(ctx)
-	for _, l := range lanes {
-		readers.Go(func() error {
-			return l.scan.Run(readCtx, func(page snapshot.Page) error {
-				select {
-				case arrivals <- arrival{l, page}:
-					return nil
-				case <-readCtx.Done():
-					return readCtx.Err()
-				}
-			})
-		})
-	}
-	s.workers.Go(func() {
-		defer close(arrivals)
-		_ = readers.Wait() // read again below
-	})
-	for a := range arrivals {
-		if err := s.emitReads(ctx, a.lane, a.page); err != nil {
-			return err
+	arrive := func(a arrival) error {
+		select {
+		case arrivals <- a:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	return readers.Wait()
+	for _, l := range lanes {
+		s.workers.Go(func() {
+			err := l.scan.Run(ctx, func(page snapshot.Page) error { return arrive(arrival{lane: l, page: page}) })
+			_ = arrive(arrival{lane: l, last: true, err: err})
+		})
+	}
+	for running := len(lanes); running > 0 && ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case a := <-arrivals:
+			if a.last {
+				running--
+				a.lane.survey.err = cmp.Or(a.lane.survey.err, a.err)
+			} else if err := s.emitReads(ctx, a.lane, a.page); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 func (s *sequencer) emitReads(ctx context.Context, l lane, page snapshot.Page) error {
 	// The steps stay in the ledger, so they must not hold on to the page.
-	id, index, coll, rest, skipped := l.id, l.index, l.origin.Collection, page.Rest, page.Skipped
+	id, index, coll, rest, skipped := l.survey.id, l.index, l.origin.Collection, page.Rest, page.Skipped
 	err := s.emitEach(ctx, len(page.Documents), func(i int) error { return s.encoder.Read(l.origin, page.Documents[i]) }, progress{
 		upTo: func(st *checkpoint.State, last *render.Message, count int) {
 			c := st.Copy(id)

@@ -78,9 +78,12 @@ type delivery struct {
 	cramped bool
 	// silentSince is when an ack last came, or the first message in flight left.
 	silentSince time.Time
-	// heldSince is zero unless a hold has begun since the last ack.
-	heldSince, holdLogged time.Time
-	notBefore             time.Time
+	// heldUntil is zero unless a hold has begun since the last ack. Once it has
+	// passed, no batch is held until the next ack.
+	heldUntil, holdLogged time.Time
+	doublings             int
+	// notBefore is when a message that was rejected again may go out.
+	notBefore time.Time
 }
 
 func newDelivery(conf *config.Config, log *service.Logger, m *metrics, state *checkpoint.State) *delivery {

@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/changestream"
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
@@ -40,10 +42,14 @@ type cdcInput struct {
 	settled bool
 	run     *run
 	retry   *backoff.ExponentialBackOff
+	// lost is set if the last run found the position that it began at lost.
+	// mongos may say so only after Open has stopped waiting for its shards.
+	lost *changestream.LostError
 }
 
 // run is the work of one connection.
 type run struct {
+	from checkpoint.Position
 	done chan struct{}
 	// err and progressed may be read once done is closed.
 	err        error
@@ -93,6 +99,9 @@ func (in *cdcInput) Connect(ctx context.Context) error {
 			in.retry.Reset()
 		}
 		err, kind = last.err, errorRead
+		if lost, ok := errors.AsType[*changestream.LostError](err); ok && lost.Position == last.from {
+			in.lost = lost
+		}
 	} else if err = in.connect(ctx); err == nil {
 		return nil
 	}
@@ -105,7 +114,7 @@ func (in *cdcInput) Connect(ctx context.Context) error {
 
 // launch runs a sequencer until it fails or the input is closed.
 func (in *cdcInput) launch(s *sequencer) {
-	r := &run{done: make(chan struct{})}
+	r := &run{from: s.state.Position, done: make(chan struct{})}
 	in.run = r
 	in.work(func(ctx context.Context) {
 		defer close(r.done)

@@ -13,6 +13,7 @@ import (
 const (
 	errorConnect      = "connect"
 	errorRead         = "read"
+	errorCopy         = "copy"
 	errorLostPosition = "lost_position"
 	errorCheckpoint   = "checkpoint"
 	errorKnownKeys    = "known_keys"

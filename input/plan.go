@@ -3,9 +3,9 @@ package input
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/render"
@@ -25,29 +25,31 @@ type survey struct {
 	// ranges is set if the copy must begin, or begin again because its
 	// collection is no longer the same one.
 	ranges []checkpoint.Range
+	err    error
 }
 
-// surveyNext describes the collections of the copies that are next in line.
-// Cutting a large one takes long, so changes flow meanwhile if they may.
-func (s *sequencer) surveyNext(ctx context.Context) ([]*survey, error) {
+// surveyAll describes the collections of some copies. Cutting a large one takes
+// long, so changes flow meanwhile if they may.
+func (s *sequencer) surveyAll(ctx context.Context, copies []*checkpoint.Copy) ([]*survey, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	clear(s.renamed)
-	var group errgroup.Group
+	var takers sync.WaitGroup
 	var surveys []*survey
-	for _, c := range s.state.Copies[:min(len(s.state.Copies), max(1, snapshot.Cursors(s.conf)/s.conf.Snapshot.Parallelism))] {
+	for _, c := range copies {
 		v := &survey{id: c.CopyID, planned: c.Planned(), uuid: c.UUID}
 		surveys = append(surveys, v)
-		group.Go(func() error { return v.take(ctx, s.src) })
+		takers.Go(func() { v.err = v.take(ctx, s.src) })
 	}
 	if s.copyGoesFirst() || !slices.ContainsFunc(surveys, func(v *survey) bool { return !v.planned }) {
-		return surveys, group.Wait()
+		takers.Wait()
+		return surveys, ctx.Err()
 	}
 
 	taken := make(chan struct{})
 	s.workers.Go(func() {
 		defer close(taken)
-		_ = group.Wait() // read again below
+		takers.Wait()
 	})
 	for more := true; more; {
 		var err error
@@ -56,7 +58,7 @@ func (s *sequencer) surveyNext(ctx context.Context) ([]*survey, error) {
 		}
 	}
 	// A rename in those changes has reset the copy, and outdated its survey.
-	return slices.DeleteFunc(surveys, func(v *survey) bool { return s.renamed[v.id.Collection] }), group.Wait()
+	return slices.DeleteFunc(surveys, func(v *survey) bool { return s.renamed[v.id.Collection] }), nil
 }
 
 func (v *survey) take(ctx context.Context, src *source.Source) (err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/mongocdc/mongocdc/config"
 	"github.com/mongocdc/mongocdc/internal/changestream"
 	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/snapshot"
 )
 
 const (
@@ -46,9 +47,10 @@ type sequencer struct {
 	// has passed them, and so has reported any rename before them.
 	unrecorded map[string]*source.Collection
 	// renamed holds the names that were renamed onto since the last survey began.
-	renamed map[string]bool
-	meters  map[checkpoint.CopyID]*meter
-	keys    keyCheck
+	renamed  map[string]bool
+	meters   map[checkpoint.CopyID]*meter
+	setbacks map[checkpoint.CopyID]*setback
+	keys     keyCheck
 }
 
 func newSequencer(e *emitter, src *source.Source, o *opened) *sequencer {
@@ -58,6 +60,7 @@ func newSequencer(e *emitter, src *source.Source, o *opened) *sequencer {
 		unrecorded: map[string]*source.Collection{},
 		renamed:    map[string]bool{},
 		meters:     map[checkpoint.CopyID]*meter{},
+		setbacks:   map[checkpoint.CopyID]*setback{},
 		keys:       keyCheck{retry: newBackOff(time.Second, time.Minute)},
 	}
 	for _, coll := range o.collections {
@@ -76,13 +79,16 @@ func (s *sequencer) run(ctx context.Context) (err error) {
 	}()
 	s.workers.Go(func() { s.stream.Run(ctx, s.pages) })
 
+	side := max(1, snapshot.Cursors(s.conf)/s.conf.Snapshot.Parallelism)
 	for err == nil {
-		switch {
-		case len(s.state.Copies) > 0:
-			err = s.copyTurn(ctx)
+		switch due, first := s.dueCopies(side); {
+		case len(due) > 0:
+			err = s.copyTurn(ctx, due)
 			if err == nil && !s.copyGoesFirst() {
 				err = s.streamTurn(ctx)
 			}
+		case len(s.state.Copies) > 0:
+			_, err = s.followUntil(ctx, first)
 		case s.state.CheckKeys:
 			err = s.keysTurn(ctx)
 		default:
@@ -106,9 +112,7 @@ func (s *sequencer) streamTurn(ctx context.Context) error {
 			_, err = s.follow(ctx, nil)
 			continue
 		}
-		grace, cancel := context.WithTimeout(ctx, streamGrace)
-		more, err = s.follow(ctx, grace.Done())
-		cancel()
+		more, err = s.followUntil(ctx, time.Now().Add(streamGrace))
 	}
 	return err
 }
@@ -123,6 +127,12 @@ func (s *sequencer) follow(ctx context.Context, interrupt <-chan struct{}) (emit
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
+}
+
+func (s *sequencer) followUntil(ctx context.Context, deadline time.Time) (emitted bool, err error) {
+	timer, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return s.follow(ctx, timer.Done())
 }
 
 // readAfter returns the time that this turn's reads must be at least as new as.

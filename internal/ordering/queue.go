@@ -88,13 +88,16 @@ func (q *Queue[T]) Push(item *Item[T]) {
 // Queued returns how many messages have not been taken yet.
 func (q *Queue[T]) Queued() int { return len(q.fresh) }
 
+// Replaying reports whether the next batch is one of replays.
+func (q *Queue[T]) Replaying() bool { return len(q.replays) > 0 }
+
 // InFlight returns how many messages are taken and not yet resolved.
 func (q *Queue[T]) InFlight() int { return q.inFlight }
 
 // Take returns the next batch, or why there is none. With force it gives up a
 // hold, at the price of replaying what may then have been overtaken.
 func (q *Queue[T]) Take(force bool) ([]*Item[T], Wait) {
-	from, replay := &q.fresh, len(q.replays) > 0
+	from, replay := &q.fresh, q.Replaying()
 	if replay {
 		from = &q.replays
 	}
