@@ -89,16 +89,7 @@ func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOp
 	if src.Version.AtLeast(7) || src.Version.AtLeast(6, 0, 9) && !src.Version.AtLeast(6, 1) {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}
-	ctx, cancel := patient(ctx, src.Conf)
-	defer cancel()
 	return src.Database.Watch(ctx, pipeline, opts)
-}
-
-// patient lifts the URL's timeoutMS, which a deadline overrides. The server
-// answers a poll only once it has scanned past the writes that the filter hides,
-// so under a fixed timeout a long run of them would be begun again for ever.
-func patient(ctx context.Context, conf *config.Config) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, conf.ReadMaxWait+6*time.Hour)
 }
 
 // filter lets through the events of captured collections, renames onto them,

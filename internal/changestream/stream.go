@@ -26,6 +26,10 @@ type Stream struct {
 	byTime    bool
 	sizer     source.Sizer
 	fragments assembler
+	// patience replaces the URL's timeoutMS once a poll has outlasted that.
+	patience time.Duration
+	// resumes counts the polls in a row in which the driver replaced the cursor.
+	resumes int
 	// first is what Open has read.
 	first Page
 }
@@ -100,13 +104,13 @@ func send(ctx context.Context, to chan<- Page, page Page) bool {
 
 // read returns the server's next reply as a page.
 func (s *Stream) read(ctx context.Context) Page {
-	page, err := s.poll(ctx)
+	page, err := s.pollPatiently(ctx)
 	if source.HasCode(err, codeTokenNotFound) && !s.byTime {
 		// The filter now hides the position's own event, or no longer splits
 		// it. Its cluster time repeats a few changes and loses none.
 		s.Close(ctx)
 		s.byTime = true
-		page, err = s.poll(ctx)
+		page, err = s.pollPatiently(ctx)
 	}
 	if err != nil {
 		return Page{Err: describe(s.src, s.position, err)}
@@ -122,8 +126,7 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	if err := s.ensureCursor(ctx); err != nil {
 		return Page{}, err
 	}
-	ctx, cancel := patient(ctx, s.src.Conf)
-	defer cancel()
+	cursorID := s.cursor.ID()
 
 	var (
 		page   Page
@@ -151,6 +154,9 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 		}
 	}
 	if err := s.cursor.Err(); err != nil {
+		return Page{}, err
+	}
+	if err := s.countResume(cursorID); err != nil {
 		return Page{}, err
 	}
 	s.sizer.Observe(events, slab.Bytes)
