@@ -97,7 +97,7 @@ func TestAWSErrorsNameTheCureAndNoSecret(t *testing.T) {
 	f.change(func() { f.refusing = true })
 	err = open(t, f.url, "aws: {enabled: true, id: KEY, secret: QZsecret, token: QZtoken, role: reader}")
 	require.ErrorContains(t, err, "each role trusts the identity before it")
-	assert.ErrorContains(t, err, "AccessDenied")
+	require.ErrorContains(t, err, "AccessDenied")
 	assert.NotContains(t, err.Error(), "QZ")
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")

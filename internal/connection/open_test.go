@@ -82,7 +82,7 @@ func TestUnreachableServerIsReportedLongBeforeTheDriversTimeout(t *testing.T) {
 
 	_, err = mustParse(t, "mongodb://u:QZ@"+port.Address()).Open(ctx)
 	require.ErrorContains(t, err, "cannot reach MongoDB at "+port.Address())
-	assert.ErrorContains(t, err, "connection refused")
+	require.ErrorContains(t, err, "connection refused")
 	assert.NotContains(t, err.Error(), "QZ")
 }
 

@@ -92,7 +92,7 @@ func inspectConfig(c *cli.Context, file string) *report {
 	}
 	args = append(args, "--set=logger.file.path=''", "--", file)
 
-	r := &report{Inputs: []*inputReport{}}
+	r := &report{}
 	_, err := service.RunCLIToCode(c.Context,
 		service.CLIOptSetArgs(args...),
 		service.CLIOptSetProductName(c.App.Name),

@@ -26,7 +26,7 @@ func (r *report) inspect(ctx context.Context, pipeline *service.ParsedConfig, ti
 			if component.Name != inputName {
 				return nil
 			}
-			in := &inputReport{Path: component.Path, Label: component.Label, Collections: []collectionReport{}}
+			in := &inputReport{Path: component.Path, Label: component.Label}
 			r.Inputs = append(r.Inputs, in)
 			if parsed, err := fieldsOf(component); !in.problem(err) {
 				ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -43,7 +43,7 @@ func (r *report) inspect(ctx context.Context, pipeline *service.ParsedConfig, ti
 }
 
 // fieldsOf parses a component's fields without building it. It prefers the text,
-// in which a password such as 007 is not yet a number. That cannot stand alone
+// in which a name such as 007 is not yet a number. That cannot stand alone
 // if it refers to an anchor elsewhere in the file.
 func fieldsOf(component *service.WalkedComponent) (*service.ParsedConfig, error) {
 	var members map[string]yaml.Node

@@ -10,7 +10,7 @@ import (
 // member that could not be learnt is absent.
 type report struct {
 	OK     bool           `json:"ok"`
-	Inputs []*inputReport `json:"inputs"`
+	Inputs []*inputReport `json:"inputs,omitempty"`
 	findings
 }
 
@@ -34,7 +34,7 @@ type inputReport struct {
 	Hosts       string             `json:"hosts,omitempty"`
 	Database    string             `json:"database,omitempty"`
 	Server      *serverReport      `json:"server,omitempty"`
-	Collections []collectionReport `json:"collections"`
+	Collections []collectionReport `json:"collections,omitempty"`
 	// StreamReadable says that a change stream was opened, which takes the same
 	// privileges as everything else that the input reads.
 	StreamReadable bool              `json:"stream_readable"`

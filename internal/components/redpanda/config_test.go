@@ -72,8 +72,8 @@ func TestBadFieldsAreNamed(t *testing.T) {
 		"sasl: [{mechanism: GSSAPI}]":             `sasl[0]: mechanism "GSSAPI"`,
 	} {
 		_, err := build(t, "127.0.0.1:9092", fields)
-		assert.ErrorContains(t, err, want, fields)
+		require.ErrorContains(t, err, want, fields)
 	}
 	_, err := build(t, " , ", "")
-	assert.ErrorContains(t, err, "seed_brokers: is empty")
+	require.ErrorContains(t, err, "seed_brokers: is empty")
 }

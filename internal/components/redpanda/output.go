@@ -112,7 +112,7 @@ func batchError(batch service.MessageBatch, errs []error) error {
 		if failures == nil {
 			failures = service.NewBatchError(batch, err)
 		}
-		failures.Failed(i, err)
+		failures = failures.Failed(i, err)
 	}
 	if failures == nil {
 		return nil

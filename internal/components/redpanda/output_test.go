@@ -105,8 +105,8 @@ func TestRecordTooLargeHoldsBackItsKeyAlone(t *testing.T) {
 	failed := failures(t, b.output("max_message_bytes: 1KiB"), batchOf("t", "a=1", "a="+strings.Repeat("x", 2000), "b=1", "a=3"))
 
 	assert.ElementsMatch(t, []int{1, 3}, slices.Collect(maps.Keys(failed)))
-	assert.ErrorContains(t, failed[1], "a record of 2097 bytes for topic t is over max_message_bytes (1024): raise that")
-	assert.ErrorIs(t, failed[3], errBehind)
+	require.ErrorContains(t, failed[1], "a record of 2097 bytes for topic t is over max_message_bytes (1024): raise that")
+	require.ErrorIs(t, failed[3], errBehind)
 	assert.Equal(t, []string{"a=1", "b=1"}, b.pairs())
 }
 
@@ -124,8 +124,8 @@ func TestBrokerRefusalFailsLaterRecordsOfTheKey(t *testing.T) {
 	failed := failures(t, b.output("max_message_bytes: 1KiB\ncompression: none"), batch)
 
 	assert.ElementsMatch(t, []int{0, 1}, slices.Collect(maps.Keys(failed)))
-	assert.ErrorIs(t, failed[0], kerr.MessageTooLarge)
-	assert.ErrorContains(t, failed[0], "a record of 997 bytes: raise max.message.bytes of topic small")
+	require.ErrorIs(t, failed[0], kerr.MessageTooLarge)
+	require.ErrorContains(t, failed[0], "a record of 997 bytes: raise max.message.bytes of topic small")
 	assert.Equal(t, []string{"a=1"}, b.pairs())
 }
 
@@ -135,8 +135,8 @@ func TestMessageWithoutATopicFailsAlone(t *testing.T) {
 	batch := append(batchOf("t", "a=1", "b=1"), batchOf("", "c=1")...)
 	batch[0].MetaDelete("topic")
 	failed := failures(t, b.output(""), batch)
-	assert.ErrorContains(t, failed[0], "topic: ")
-	assert.ErrorContains(t, failed[2], "topic: is empty")
+	require.ErrorContains(t, failed[0], "topic: ")
+	require.ErrorContains(t, failed[2], "topic: is empty")
 	assert.Equal(t, []string{"b=1"}, b.pairs())
 }
 
@@ -145,7 +145,7 @@ func TestTopicIsCreatedUnlessToldOtherwise(t *testing.T) {
 	b := startBroker(t, kfake.AllowAutoTopicCreation())
 	require.NoError(t, b.output("").WriteBatch(t.Context(), batchOf("new", "a=1")))
 	failed := failures(t, b.output("allow_auto_topic_creation: false"), batchOf("missing", "a=1"))
-	assert.ErrorContains(t, failed[0], "topic missing does not exist: create it")
+	require.ErrorContains(t, failed[0], "topic missing does not exist: create it")
 }
 
 func TestShutdownDoesNotWaitForASilentBroker(t *testing.T) {
