@@ -29,7 +29,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
       # A switch on a BSON type nearly always picks out a few of the twenty-one.
-      ignore-enum-types: bson\.Type$
+      ignore-types: bson\.Type$
     nolintlint:
       require-explanation: true
       require-specific: true

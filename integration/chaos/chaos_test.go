@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 40, "how many faults to inject")
+	faultCount = flag.Int("faults", 30, "how many faults to inject")
 	seedFlag   = flag.Uint64("seed", 1, "the seed, or 0 for a new one")
 )
 

@@ -60,7 +60,9 @@ func (p *Pipeline) Launch() error {
 	p.run = stopFunc(func() error {
 		defer server.Close()
 		detach()
-		<-returned
+		if err := <-returned; !errors.Is(err, context.Canceled) {
+			return err // the stream has ended, and stopped, by itself
+		}
 		return stream.StopWithin(p.ShutdownTimeout)
 	})
 	require.NoError(p.t, err)

@@ -93,6 +93,7 @@ func (p program) install(ctx context.Context) (string, error) {
 	}
 	fmt.Fprintf(os.Stderr, "Installing %s from conda-forge into %s\n", p.spec, prefix)
 	cmd := exec.CommandContext(ctx, installer, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", p.spec)
+	cmd.SysProcAttr = dieWithParent() // the lock is gone with the parent
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("installing %s with %s: %w\n%s", p.spec, installer, err, output)
 	}
