@@ -56,7 +56,7 @@ func reference(t *testing.T) string {
 			meaning += fmt.Sprintf(" Example: `%s`.", text)
 		}
 		fallback := strings.ReplaceAll("`"+f.DefaultMarshalled+"`", "``", "none")
-		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", f.FullName, f.Type, fallback, strings.NewReplacer("|", `\|`, "\n", " ").Replace(meaning))
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", f.FullName, strings.ReplaceAll(f.Type, "unknown", "string"), fallback, strings.NewReplacer("|", `\|`, "\n", " ").Replace(meaning))
 	}
 	return page.String()
 }

@@ -30,10 +30,8 @@ func LoginFields() []*service.ConfigField {
 		service.NewStringField(fieldUsername).
 			Description("The user to log in as, in place of any in `url`. The `authSource` and `authMechanism` of `url` apply.").
 			Default(""),
-		service.NewStringField(fieldPassword).
-			Description("The user's password, in place of any in `url`. It needs no escaping.").
-			Default("").
-			Secret(),
+		PasswordField(fieldPassword).
+			Description("The user's password, in place of any in `url`. It needs no escaping."),
 	}
 }
 

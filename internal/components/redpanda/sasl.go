@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/mongocdc/mongocdc/internal/connection"
 )
 
 const (
@@ -30,7 +32,7 @@ func saslField() *service.ConfigField {
 		service.NewStringEnumField(fieldMechanism, saslNone, saslPlain, saslScram256, saslScram512, saslOAuth).
 			Description("The SASL mechanism. `none` leaves the entry out."),
 		service.NewStringField(fieldUsername).Description("For PLAIN and SCRAM.").Default(""),
-		service.NewStringField(fieldPassword).Description("For PLAIN and SCRAM.").Default("").Secret(),
+		connection.PasswordField(fieldPassword).Description("For PLAIN and SCRAM."),
 		service.NewStringField(fieldToken).Description("For OAUTHBEARER.").Default("").Secret(),
 	).Description("Ways to log in. The first that the broker supports is used.").Default([]any{}).Advanced()
 }
