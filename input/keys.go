@@ -2,7 +2,6 @@ package input
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -46,6 +45,11 @@ func (s *sequencer) keysTurn(ctx context.Context) error {
 		return err
 	}
 	err := k.err
+	if err == nil && !s.state.Position.Timestamp().After(k.listing.AbsentAt) {
+		// The stream may yet report that a collection went after the gap.
+		_, err = s.follow(ctx, nil)
+		return err
+	}
 	if err == nil {
 		err = s.checkKeys(ctx)
 	}
@@ -69,7 +73,7 @@ func (s *sequencer) keysTurn(ctx context.Context) error {
 // key that reached it after the listing would never be checked.
 func (s *sequencer) beginListing(ctx context.Context) {
 	k := &s.keys
-	listed, drained, delay, uuids := make(chan struct{}), s.drained(), time.After(k.delay), maps.Clone(s.state.Collections)
+	listed, drained, delay := make(chan struct{}), s.drained(), time.After(k.delay)
 	k.listed = listed
 	s.workers.Go(func() {
 		defer close(listed)
@@ -80,7 +84,7 @@ func (s *sequencer) beginListing(ctx context.Context) {
 		}
 		select {
 		case <-drained:
-			k.listing, k.err = knownkeys.Read(ctx, s.src, s.log, func(collection string) bool { return uuids[collection] != "" })
+			k.listing, k.err = knownkeys.Read(ctx, s.src, s.log)
 		case <-ctx.Done():
 			k.err = ctx.Err()
 		}
@@ -97,8 +101,10 @@ func (s *sequencer) checkKeys(ctx context.Context) error {
 	if k.meter == nil {
 		k.started, k.meter = after, newMeter(0)
 	}
+	// A drop or a rename that the stream reports takes the UUID out of the state.
+	lostInGap := func(collection string) bool { return s.state.Collections[collection] != "" }
 	for until := time.Now().Add(interleavedTurn); !k.listing.Done() && time.Now().Before(until); {
-		step, err := k.listing.Check(ctx, after)
+		step, err := k.listing.Check(ctx, after, lostInGap)
 		if err != nil {
 			return err
 		}

@@ -148,6 +148,26 @@ func TestAnInterruptedListingStartsAgain(t *testing.T) {
 	require.NoError(t, p.Replica.Diff("orders"))
 }
 
+func TestACollectionRenamedAwayAfterTheGapLosesNoKey(t *testing.T) {
+	s := newScene(t)
+	s.Fill("orders", 3, order)
+	p := s.pipeline(`stream_snapshot: true`)
+	l := p.listFromReplica("{}", "orders")
+	p.run()
+	s.RollOplog()
+
+	l.held.Store(true)
+	p.Start()
+	p.WaitLog("Listing the known keys: 3 so far")
+	s.Admin(fmt.Sprintf(`{"renameCollection": "%[1]s.orders", "to": "%[1]s.archive"}`, s.Name()))
+	close(l.release)
+
+	p.settle()
+	p.WaitLog("level=ERROR", "was dropped, renamed or created while its keys were checked")
+	p.WaitLog("level=WARN", "did not go in the gap; its keys are not deleted")
+	assert.Empty(t, keysOf(p.Sink.Messages(), "delete"))
+}
+
 func TestKnownKeysOnShardsTellTwinsApart(t *testing.T) {
 	t.Parallel()
 	db := harness.NewPrivateDatabase(t, localserver.Options{Topology: localserver.TwoShards, TinyOplog: true})

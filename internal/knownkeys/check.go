@@ -31,8 +31,9 @@ type Missing struct {
 func (l *Listing) Done() bool { return l.Checked == l.Total }
 
 // Check looks for the next keys in the source, as it is no earlier than after.
-// The answer holds only until a change later than that is emitted.
-func (l *Listing) Check(ctx context.Context, after bson.Timestamp) ([]Missing, error) {
+// The answer holds only until a change later than that is emitted. lostInGap
+// says of a collection that does not exist whether it went in the gap.
+func (l *Listing) Check(ctx context.Context, after bson.Timestamp, lostInGap func(collection string) bool) ([]Missing, error) {
 	step := map[string][]bson.Raw{}
 	for count, size := 0, 0; count < keysPerStep && size < bytesPerStep && !l.Done(); count++ {
 		record, err := bson.ReadDocument(l.unread)
@@ -47,8 +48,19 @@ func (l *Listing) Check(ctx context.Context, after bson.Timestamp) ([]Missing, e
 	}
 	var all []Missing
 	for name, keys := range step {
-		coll := l.collections[name].Collection
+		of := l.collections[name]
+		coll := of.Collection
+		if !coll.Exists() && !lostInGap(name) {
+			if !of.spared {
+				l.log.Warnf("gap_repair.known_keys lists collection %q, which does not exist and did not go in the gap; its keys are not deleted", name)
+			}
+			of.spared = true
+			continue
+		}
 		missing, err := l.missing(ctx, coll, keys, after)
+		if err == nil && len(missing) > 0 {
+			err = l.checkSame(ctx, coll)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -56,6 +68,16 @@ func (l *Listing) Check(ctx context.Context, after bson.Timestamp) ([]Missing, e
 		all = append(all, Missing{coll, missing})
 	}
 	return all, nil
+}
+
+// checkSame refuses an answer from a collection other than the one that was
+// vetted. A query by name finds nothing once that is dropped or renamed.
+func (l *Listing) checkSame(ctx context.Context, vetted *source.Collection) error {
+	current, err := l.src.Refresh(ctx, vetted.Name)
+	if err == nil && current.UUID != vetted.UUID {
+		return fmt.Errorf("collection %q was dropped, renamed or created while its keys were checked", vetted.Name)
+	}
+	return err
 }
 
 func (l *Listing) missing(ctx context.Context, coll *source.Collection, keys []bson.Raw, after bson.Timestamp) ([]bson.Raw, error) {

@@ -12,8 +12,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
-	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -22,15 +20,14 @@ import (
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
-const progressEvery = 10 * time.Second
-
 // Listing is the vetted keys of a destination. It is not safe for concurrent use.
 type Listing struct {
-	src *source.Source
-	log *service.Logger
-	// existed reports whether a collection was there before the gap.
-	existed     func(collection string) bool
+	src         *source.Source
+	log         *service.Logger
 	collections map[string]*listed
+	// AbsentAt is a cluster time by which each listed collection that does not
+	// exist had gone. It is zero if they all exist.
+	AbsentAt bson.Timestamp
 
 	// spool holds a BSON document {collection: key} for each key.
 	spool  *os.File
@@ -45,21 +42,21 @@ type Listing struct {
 // listed is what a listing holds for one collection.
 type listed struct {
 	*source.Collection
-	// ignored is set for a name that may be a typo, or a collection dropped earlier.
-	ignored   bool
 	census    *census
 	spellings spellings
+	// spared is set once it has been logged that its keys are not deleted.
+	spared bool
 }
 
 // Read runs the known_keys input to its end. The caller closes the listing.
-func Read(ctx context.Context, src *source.Source, log *service.Logger, existed func(collection string) bool) (*Listing, error) {
+func Read(ctx context.Context, src *source.Source, log *service.Logger) (*Listing, error) {
 	spool, err := os.CreateTemp("", "mongocdc-keys-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the listing on disk; point TMPDIR at a writable folder: %w", err)
 	}
 	// Unlinked at once, it is gone after any kind of exit.
 	_ = os.Remove(spool.Name())
-	l := &Listing{src: src, log: log, existed: existed, collections: map[string]*listed{}, spool: spool}
+	l := &Listing{src: src, log: log, collections: map[string]*listed{}, spool: spool}
 
 	if err = l.fill(ctx); err == nil {
 		err = l.vet(ctx)
@@ -78,66 +75,6 @@ func Read(ctx context.Context, src *source.Source, log *service.Logger, existed 
 // Close frees the listing's disk space.
 func (l *Listing) Close() { _ = l.spool.Close() }
 
-func (l *Listing) fill(ctx context.Context) error {
-	child, err := l.src.Conf.Gap.KnownKeys()
-	if err != nil {
-		return err
-	}
-	defer source.Release(ctx, func(ctx context.Context) error { return abandon(ctx, child) })
-
-	out := bufio.NewWriter(l.spool)
-	for {
-		switch err := l.readAWhile(ctx, child, out); {
-		case errors.Is(err, service.ErrEndOfInput):
-			return out.Flush()
-		case err != nil:
-			return err
-		}
-		l.log.Infof("Listing the known keys: %d so far. None is checked until the input has ended", l.Total)
-	}
-}
-
-// readAWhile reads for progressEvery, so that an input that never ends is noticed.
-func (l *Listing) readAWhile(ctx context.Context, child *service.OwnedInput, out io.Writer) error {
-	while, cancel := context.WithTimeout(ctx, progressEvery)
-	defer cancel()
-	for {
-		batch, ack, err := child.ReadBatch(while)
-		if errors.Is(err, context.DeadlineExceeded) {
-			return ctx.Err()
-		}
-		if err != nil {
-			return err
-		}
-		// A rejection would only make the child send the same keys again.
-		if err := ack(ctx, nil); err != nil {
-			return err
-		}
-		for _, msg := range batch {
-			l.messages++
-			if err := l.add(ctx, out, msg); err != nil {
-				return fmt.Errorf("message %d: %w", l.messages, err)
-			}
-		}
-	}
-}
-
-// abandon closes an input that may not have ended. It waits for an ack of each
-// batch that its processors still hold, and would keep its file or connection.
-func abandon(ctx context.Context, child *service.OwnedInput) error {
-	var draining sync.WaitGroup
-	defer draining.Wait()
-	draining.Go(func() {
-		for {
-			_, ack, err := child.ReadBatch(ctx)
-			if err != nil || ack(ctx, nil) != nil {
-				return
-			}
-		}
-	})
-	return child.Close(ctx)
-}
-
 func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) error {
 	body, err := msg.AsBytes()
 	if err = errors.Join(err, msg.GetError()); err != nil {
@@ -153,9 +90,6 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	key, err := parseKey(body, of.Collection)
 	if err != nil {
 		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, of.Name, err)
-	}
-	if of.ignored {
-		return nil
 	}
 	of.census.note(source.ID(key))
 	of.spellings.note(source.ID(key))
@@ -194,9 +128,9 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if err != nil {
 		return nil, err
 	}
-	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts), ignored: !coll.Exists() && !l.existed(name)}
-	if of.ignored {
-		l.log.Warnf("gap_repair.known_keys lists collection %q, which did not exist before the gap either; its keys are not deleted", name)
+	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts)}
+	if !coll.Exists() {
+		l.AbsentAt = now
 	}
 	l.collections[name] = of
 	return of, nil
