@@ -20,7 +20,7 @@ func TestAnUnusableCheckpointIsNeverAFreshStart(t *testing.T) {
 	other := pipeline(db.Sibling(db.Name()+"_other"), `{}`)
 	other.Mark()
 	foreign, position := other.Checkpoint()
-	inADay := fmt.Sprintf(`{"_data": "82%08X%s"}`, time.Now().Add(24*time.Hour).Unix(), position[10:])
+	inADay := shifted(position, 24*time.Hour)
 
 	for stored, cause := range map[string]string{
 		`not JSON`:          "is corrupt",
@@ -36,6 +36,26 @@ func TestAnUnusableCheckpointIsNeverAFreshStart(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, stored, string(kept))
 	}
+}
+
+// So it is after a restore into a new replica set, and the server does not object.
+func TestAPositionFromBeforeTheReplicaSetIsLost(t *testing.T) {
+	db := newDatabase(t)
+	db.Insert("c", `{"_id": 1}`)
+	p := pipeline(db, `{}`)
+	p.Mark()
+	_, position := p.Checkpoint()
+	p.SetCheckpoint(shifted(position, -24*time.Hour))
+	requireRefused(t, p, "has left the oplog")
+
+	p.Set(`{stream_snapshot: true}`)
+	p.Start()
+	require.Equal(t, "gap", p.Sink.WaitCount(1)[0].Meta["snapshot_reason"])
+}
+
+// shifted returns a bare resume token like position, at that distance from now.
+func shifted(position harness.Position, by time.Duration) string {
+	return fmt.Sprintf(`{"_data": "82%08X%s"}`, time.Now().Add(by).Unix(), position[10:])
 }
 
 func TestACacheThatCannotBeReadIsRetried(t *testing.T) {

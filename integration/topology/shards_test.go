@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -138,16 +139,33 @@ func TestKeysMatchAcrossPhases(t *testing.T) {
 func TestACollectionShardedWhileItIsCaptured(t *testing.T) {
 	db := newSharded(t, "")
 	db.Run(`{"createIndexes": "c", "indexes": [{"key": {"zone": 1}, "name": "zone"}]}`)
-	p := pipeline(db, `{}`)
-	p.Start()
-	p.WaitCopied()
+	p, reader := pipeline(db, `{}`), pipeline(db, `{}`)
+	reader.Setf(`{url: %q}`, db.Server.URLAs(db.NewUser("secret", "read")))
+	for _, p := range []*harness.Pipeline{p, reader} {
+		p.Start()
+		p.WaitCopied()
+	}
+	// Until then no delete can be half of a move, whoever the user is.
+	db.Insert("c", `{"_id": 1}`)
+	reader.Stop()
+	db.Transact(func(ctx context.Context) error {
+		_, err := db.Collection("c").DeleteOne(ctx, bson.M{"_id": 1})
+		return err
+	})
+	db.Insert("c", `{"_id": 1}`)
+	reader.Start()
+	require.Equal(t, []string{"insert", "delete", "insert"}, reader.WaitCaughtUp().Meta("operation"))
+	db.Delete("c", `{}`)
+	p.Sink.WaitCount(4)
+	reader.Sink.WaitCount(4)
 
 	shard(db, `{"zone": 1}`)
 	db.Insert("c", `{"_id": 1, "zone": 1}`)
-	p.Sink.WaitCount(1)
+	p.Sink.WaitCount(5)
 	change(t, db, `{"_id": 1, "zone": 1}`, `{"$set": {"zone": 2}}`)
-	require.Equal(t, []string{zoneKey(1, 1), zoneKey(1, 1), zoneKey(2, 1)}, p.WaitCaughtUp().Meta("document_key"))
+	require.Equal(t, []string{zoneKey(1, 1), zoneKey(1, 1), zoneKey(2, 1)}, p.WaitCaughtUp()[4:].Meta("document_key"))
 	require.NoError(t, p.Replica.Diff("c"))
+	reader.WaitConverged("c")
 }
 
 func TestAReadOnlyUserOnAShardedCluster(t *testing.T) {

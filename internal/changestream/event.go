@@ -66,7 +66,7 @@ type Change struct {
 	Session     []byte
 	Transaction int64
 
-	// paired marks a delete that has been put before the insert of its move.
+	// paired marks a delete that is followed by the insert of its move.
 	paired bool
 }
 
@@ -107,12 +107,22 @@ func parse(event bson.Raw, previous *Change) Change {
 		case "updateDescription":
 			c.Description = doc
 		case "lsid":
-			_, c.Session, _ = doc.Lookup("id").BinaryOK()
+			c.Session = sessionOf(doc)
 		case "txnNumber":
 			c.Transaction, _ = value.Int64OK()
 		}
 	}
 	return c
+}
+
+// sessionOf returns the id within which transactions are numbered. One that the
+// server begins for a client's write has an id of its own beside the client's.
+func sessionOf(lsid bson.Raw) []byte {
+	_, id, internal := lsid.Lookup("txnUUID").BinaryOK()
+	if !internal {
+		_, id, _ = lsid.Lookup("id").BinaryOK()
+	}
+	return id
 }
 
 func parseNamespace(doc bson.Raw, previous Namespace) (ns Namespace) {

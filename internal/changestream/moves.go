@@ -19,45 +19,46 @@ func (r *resolver) spellsOutMoves() bool {
 	return r.src.Mongos && (r.conf.DocumentMode == config.UpdateLookup || r.conf.DocumentMode == config.Images)
 }
 
-// orderMoves puts the delete of each move across shards before its insert.
+// orderMoves pairs the halves of each move across shards, and puts the delete
+// first. Two changes are halves only if no other change of their _id lies between.
 func orderMoves(changes []Change) {
-	type half struct {
-		time           bson.Timestamp
-		collection, id string
-	}
-	inserts := map[half]int{}
+	type document struct{ collection, id string }
+	latest := map[document]int{} // the index of a transaction's change
 	for i := range changes {
-		c := &changes[i]
-		if c.Session == nil || c.Operation != Insert && c.Operation != Delete || !c.Collection.MayHaveTwins() {
+		c := changes[i]
+		if c.Session == nil && len(latest) == 0 || !c.Operation.OnDocument() || !c.Collection.MayHaveTwins() {
 			continue
 		}
-		h := half{c.Time, c.Namespace.Collection, string(source.AppendComparable(nil, source.ID(c.Key)))}
-		if c.Operation == Insert {
-			inserts[h] = i
+		d := document{c.Namespace.Collection, string(source.AppendComparable(nil, source.ID(c.Key)))}
+		at, follows := latest[d]
+		if latest[d] = i; c.Session == nil {
+			delete(latest, d)
 			continue
 		}
-		at, paired := inserts[h]
-		// The delete may not pass an earlier change of its own key.
-		if !paired || slices.ContainsFunc(changes[at:i], func(other Change) bool { return bytes.Equal(other.Key, c.Key) }) {
-			continue
-		}
-		early := *c
-		early.Unfinished, early.paired = true, true
-		copy(changes[at+1:i+1], changes[at:i])
-		changes[at] = early
-		for other, index := range inserts {
-			if index >= at {
-				inserts[other] = index + 1
+		switch before := &changes[at]; {
+		// Each shard stamps its own commit, so the times of the halves say nothing.
+		case !follows || !bytes.Equal(before.Session, c.Session) || before.Transaction != c.Transaction:
+		case before.Operation == Delete && c.Operation == Insert:
+			before.paired = true
+		case before.Operation == Insert && c.Operation == Delete && !bytes.Equal(before.Key, c.Key):
+			c.Unfinished, c.paired = true, true
+			copy(changes[at+1:i+1], changes[at:i])
+			changes[at] = c
+			latest[d] = at
+			for other, index := range latest {
+				if index >= at {
+					latest[other] = index + 1
+				}
 			}
 		}
 	}
 }
 
 // mayBeHalfAMove reports whether a delete may belong to an insert that has
-// already gone out, in an earlier page or before a restart. Under keys of _id
-// alone the delete would undo that insert, so the document is sent again.
+// already gone out, in an earlier page or before a restart. For a consumer who
+// goes by _id the delete would undo that insert, so the document is sent again.
 func mayBeHalfAMove(c *Change) bool {
-	return c.Operation == Delete && c.Session != nil && c.Collection.KeyHidden && !c.paired
+	return c.Operation == Delete && c.Session != nil && c.Collection.MayHaveTwins() && !c.paired
 }
 
 // appendSharded appends what a change on a sharded cluster stands for.
@@ -76,7 +77,10 @@ func (r *resolver) appendSharded(out []Change, c Change, found *documents) []Cha
 	case r.spellsOutMoves() && mayBeHalfAMove(&c):
 		out = append(out, c)
 		for _, doc := range moved {
-			out = append(out, c.derive(Insert, doc))
+			// One under the deleted key was put there by a change that is still to come.
+			if again := c.derive(Insert, doc); c.Collection.KeyHidden || !bytes.Equal(again.Key, c.Key) {
+				out = append(out, again)
+			}
 		}
 	case r.spellsOutMoves() && c.mayHaveMoved():
 		out = c.appendMove(out, moved)

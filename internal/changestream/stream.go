@@ -40,6 +40,11 @@ func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*
 	if err := checkNotAhead(ctx, src, after); err != nil {
 		return nil, err
 	}
+	// The server accepts any earlier position while its oplog has never rolled,
+	// as after a restore into a new replica set. A start_at has whole seconds.
+	if after.Timestamp().T < src.InitiatedAt(ctx).T {
+		return nil, &LostError{Position: after}
+	}
 	s := &Stream{src: src, position: after, sizer: source.NewSizer(src.Conf.BufferBytes/pageShare, src.Conf.ReadBatchSize)}
 	s.first = s.read(ctx)
 	if s.first.Err == nil && src.Mongos && len(s.first.Changes) == 0 {
@@ -170,8 +175,15 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	}
 	const halfReply = 8 << 20 // a reply this large may have been cut at 16 MB
 	page.Position, page.ReadAt = s.position, time.Now()
-	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open()
+	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && page.endsLongAgo()
 	return page, nil
+}
+
+// endsLongAgo reports whether the page's last change is old. mongos replies with
+// what its shards have sent so far, so a short reply does not mean that it has caught up.
+func (p *Page) endsLongAgo() bool {
+	const old = 5 * time.Second
+	return len(p.Changes) > 0 && p.ReadAt.Sub(time.Unix(int64(p.Changes[len(p.Changes)-1].Time.T), 0)) > old
 }
 
 func (s *Stream) ensureCursor(ctx context.Context) (err error) {

@@ -50,16 +50,7 @@ func OpenFresh(ctx context.Context, src *source.Source) (stream *changestream.St
 	if position, err = changestream.PositionAt(ctx, src, at); err == nil {
 		stream, err = changestream.Open(ctx, src, position)
 	}
-	if at.IsZero() {
-		return stream, position, err
-	}
-	tooEarly := errors.As(err, new(*changestream.LostError))
-	// The server accepts any earlier time while its oplog has never rolled.
-	if start, unknown := src.OplogStart(ctx); err == nil && unknown == nil && at.Unix() < int64(start.T) {
-		stream.Close(ctx)
-		tooEarly = true
-	}
-	if tooEarly {
+	if !at.IsZero() && errors.As(err, new(*changestream.LostError)) {
 		return nil, "", fmt.Errorf("field start_at: %s is before the start of the oplog; choose a later time, or use stream_snapshot in its place", at.Format(time.RFC3339))
 	}
 	return stream, position, err

@@ -28,8 +28,8 @@ type Collection struct {
 	// ShardKey lists the key's fields in pattern order. It is nil if the
 	// collection is not sharded, or if KeyHidden is set.
 	ShardKey []string
-	// KeyHidden says that the user may not learn the shard key, if there is
-	// one. Document keys are then _id alone.
+	// KeyHidden says that the collection is or may be sharded, by a key that the
+	// user may not learn. Document keys are then _id alone.
 	KeyHidden bool
 }
 
@@ -152,7 +152,13 @@ func (s *Source) describe(ctx context.Context, only string) ([]*Collection, erro
 			Excluded:  s.Conf.Excluded(entry.Name),
 			Images:    entry.Options.Images.Enabled,
 			ShardKey:  shardKeys[entry.Name],
-			KeyHidden: hidden,
+		}
+		if hidden {
+			stats, err := s.Stats(ctx, c.Name)
+			if err != nil {
+				return nil, err
+			}
+			c.KeyHidden = stats.Sharded
 		}
 		if err := c.CheckExcluded(c.ShardKey); err != nil {
 			return nil, err
@@ -206,9 +212,10 @@ type Stats struct {
 }
 
 // Stats estimates a collection's size. The estimate is zero where the server
-// will not give one, as for a custom role without the collStats action.
+// will not give one, as for a custom role without the collStats action; through
+// mongos the collection then counts as sharded.
 func (s *Source) Stats(ctx context.Context, name string) (Stats, error) {
-	var stats Stats
+	stats := Stats{Sharded: s.Mongos}
 	err := s.Command(ctx, bson.D{{Key: "collStats", Value: name}}, &stats)
 	if err != nil && !refused(err) {
 		return Stats{}, fmt.Errorf("cannot estimate the size of collection %q: %w", name, err)

@@ -1,0 +1,76 @@
+package changestream
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+func marshal(t *testing.T, doc bson.D) bson.Raw {
+	t.Helper()
+	raw, err := bson.Marshal(doc)
+	require.NoError(t, err)
+	return raw
+}
+
+// A change is written as its operation, _id, zone and transaction (0 for none).
+// A delete that gets no lookup, because its insert follows it, is marked "paired".
+func TestOrderMoves(t *testing.T) {
+	coll := &source.Collection{Name: "c", ShardKey: []string{"zone"}}
+	for name, c := range map[string]struct{ events, want string }{
+		"the delete first":      {"delete x a 1, insert x b 1", "delete x a 1 paired, insert x b 1"},
+		"the insert first":      {"insert x b 1, update y a 0, delete x a 1", "delete x a 1 paired, insert x b 1, update y a 0"},
+		"two moves":             {"insert x b 1, insert y b 1, delete x a 1, delete y a 1", "delete x a 1 paired, insert x b 1, delete y a 1 paired, insert y b 1"},
+		"one key":               {events: "insert x a 1, delete x a 1"},
+		"two transactions":      {events: "insert x b 1, delete x a 2"},
+		"no transaction":        {events: "insert x b 0, delete x a 0"},
+		"a move between":        {events: "insert x a 1, update x a 1, delete x b 1"},
+		"a later write between": {events: "insert x b 1, update x b 0, delete x a 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var changes []Change
+			for i, event := range strings.Split(c.events, ", ") {
+				var id, zone string
+				change := Change{Collection: coll, Event: bson.Raw(event), Time: bson.Timestamp{T: uint32(i)}}
+				_, err := fmt.Sscan(event, &change.Operation, &id, &zone, &change.Transaction)
+				require.NoError(t, err)
+				change.Key = marshal(t, bson.D{{Key: "zone", Value: zone}, {Key: "_id", Value: id}})
+				if change.Transaction != 0 {
+					change.Session = []byte{1}
+				}
+				changes = append(changes, change)
+			}
+			orderMoves(changes)
+
+			var got []string
+			for _, change := range changes {
+				if got = append(got, string(change.Event)); change.paired {
+					got[len(got)-1] += " paired"
+				}
+			}
+			require.Equal(t, cmp.Or(c.want, c.events), strings.Join(got, ", "))
+		})
+	}
+}
+
+func TestAnInternalTransactionHasASessionOfItsOwn(t *testing.T) {
+	client := bson.E{Key: "id", Value: bson.Binary{Data: []byte{1}}}
+	require.Equal(t, []byte{1}, sessionOf(marshal(t, bson.D{client})))
+	require.Equal(t, []byte{2}, sessionOf(marshal(t, bson.D{client, {Key: "txnUUID", Value: bson.Binary{Data: []byte{2}}}})))
+}
+
+func TestOnlyAPageOfOldChangesEndsLongAgo(t *testing.T) {
+	page := Page{ReadAt: time.Unix(100, 0)}
+	require.False(t, page.endsLongAgo())
+	page.Changes = append(page.Changes, Change{Time: bson.Timestamp{T: 40}})
+	require.True(t, page.endsLongAgo())
+	page.Changes = append(page.Changes, Change{Time: bson.Timestamp{T: 99}})
+	require.False(t, page.endsLongAgo())
+}
