@@ -16,7 +16,8 @@ input:
     checkpoint_cache: checkpoints
     checkpoint_key: ${CHECKPOINT_KEY:kafka}
   processors:
-    - mutation: |
+    # A mutation would parse every body, and write it again with its fields sorted.
+    - mapping: |
         # A character that Kafka does not allow in a topic becomes _ and its hex code.
         let name = @database + "." + @collection
         meta topic = if $name.re_match("^[A-Za-z0-9._-]+$") { $name } else {

@@ -66,13 +66,14 @@ func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
 	defer consumer.Close()
 	seen := &topics{t, consumer, db.Name() + ".", map[string]string{}, map[string]int{}}
 
-	db.Insert("orders", `{"_id": "a", "n": 1}`, `{"_id": "b"}`)
+	// Its fields are out of alphabetical order, which a parsed body would not keep.
+	db.Insert("orders", `{"_id": "a", "n": 1, "m": 0}`, `{"_id": "b"}`)
 	db.Insert("price £", `{"_id": "p"}`)
 	env := append(db.Env(".*"), "KAFKA_BROKERS="+kafka.ListenAddrs()[0], "REDIS_URL=redis://"+redis.Address())
 	example := harness.Example(t, "kafka.yaml")
 	p := harness.NewProcess(t, env, "run", "--set", "input.mongodb_cdc.checkpoint_interval=100ms", example)
 	p.Start()
-	want := map[string]string{`orders {"_id":"a"}`: `{"_id":"a","n":1}`, `orders {"_id":"b"}`: `{"_id":"b"}`, `price_20_c2a3 {"_id":"p"}`: `{"_id":"p"}`}
+	want := map[string]string{`orders {"_id":"a"}`: `{"_id":"a","n":1,"m":0}`, `orders {"_id":"b"}`: `{"_id":"b"}`, `price_20_c2a3 {"_id":"p"}`: `{"_id":"p"}`}
 	seen.await(want)
 
 	awaitMetric(t, p, `messages_total{.*collection="orders".*operation="read"`, 2, 2)
@@ -90,7 +91,7 @@ func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
 	db.Insert("later", `{"_id": "l"}`)
 	assert.Equal(t, new(true), statusOf(t, env, example).only(t).Checkpoint.Resumable)
 	p.Start()
-	want[`orders {"_id":"a"}`], want[`later {"_id":"l"}`] = `{"_id":"a","n":2}`, `{"_id":"l"}`
+	want[`orders {"_id":"a"}`], want[`later {"_id":"l"}`] = `{"_id":"a","n":2,"m":0}`, `{"_id":"l"}`
 	delete(want, `orders {"_id":"b"}`)
 	seen.await(want)
 	assert.Equal(t, map[string]int{"read": 3, "update": 1, "delete": 1, "insert": 1}, seen.operations)

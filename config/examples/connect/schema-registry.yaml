@@ -20,7 +20,7 @@ input:
     checkpoint_cache: checkpoints
     checkpoint_key: ${CHECKPOINT_KEY:schema-registry}
   processors:
-    - mutation: |
+    - mapping: |
         meta topic = @database + "." + @collection
         root = if metadata("document_missing") != null { deleted() } else if @operation == "delete" { "" }
 
