@@ -11,15 +11,17 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/internal/components/store"
 )
 
 type cache struct {
-	records              *lazyCollection
+	records              *store.Store
 	keyField, valueField string
 }
 
 func (c *cache) Get(ctx context.Context, key string) ([]byte, error) {
-	records, err := c.records.get(ctx)
+	records, err := c.records.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,17 +60,17 @@ func (c *cache) Add(ctx context.Context, key string, value []byte, _ *time.Durat
 }
 
 func (c *cache) Delete(ctx context.Context, key string) error {
-	records, err := c.records.get(ctx)
+	records, err := c.records.Open(ctx)
 	if err == nil {
 		_, err = records.DeleteOne(ctx, c.filter(key))
 	}
 	return err
 }
 
-func (c *cache) Close(ctx context.Context) error { return c.records.close(ctx) }
+func (c *cache) Close(ctx context.Context) error { return c.records.Close(ctx) }
 
 func (c *cache) upsert(ctx context.Context, key string, update bson.D) (*mongo.UpdateResult, error) {
-	records, err := c.records.get(ctx)
+	records, err := c.records.Open(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/mongocdc/mongocdc/internal/components/store"
 	"github.com/mongocdc/mongocdc/internal/connection"
 )
 
@@ -41,7 +42,6 @@ func init() {
 	})
 }
 
-// newCache does not connect: a server that is down must not stop the process.
 func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error) {
 	server, serverErr := connection.Parse(conf)
 	database, databaseErr := name(conf, fieldDatabase, `/\. "$`)
@@ -59,7 +59,7 @@ func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error
 	}
 
 	connection.MarkOwn(res, database, collection)
-	return &cache{records: newLazyCollection(server.OnPrimary(), database, collection), keyField: keyField, valueField: valueField}, nil
+	return &cache{records: store.New(server.OnPrimary(), database, collection), keyField: keyField, valueField: valueField}, nil
 }
 
 func name(conf *service.ParsedConfig, field, forbidden string) (string, error) {

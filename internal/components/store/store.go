@@ -1,20 +1,20 @@
-// Package store is the collection that the outbox and the audit trail keep
-// their records in: how it is named and opened, how a record is written once,
-// and where content goes that is too large for a record. What a record holds
-// belongs to its callers.
+// Package store is the collection that the outbox, the audit trail and the
+// mongodb cache keep their records in: how it is named and opened, how a record
+// is written once, and where content goes that is too large for a record. What
+// a record holds belongs to its callers.
 package store
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/mongocdc/mongocdc/internal/connection"
 )
@@ -41,29 +41,27 @@ type Store struct {
 	database   string
 	collection string
 
-	mu     sync.Mutex
-	client *mongo.Client // nil until Open succeeds
+	lock   *semaphore.Weighted // a mutex whose waiters keep their deadlines
+	client *mongo.Client       // nil until Open succeeds
+}
+
+// New does not connect: a server that is down must not stop the process.
+func New(server connection.Config, database, collection string) *Store {
+	return &Store{connection: server, database: database, collection: collection, lock: semaphore.NewWeighted(1)}
 }
 
 // NewReader reads Fields, for a component that only reads.
 func NewReader(conf *service.ParsedConfig) (*Store, error) {
-	var (
-		s   Store
-		err error
-	)
-	if s.connection, err = connection.Parse(conf); err != nil {
+	server, serverErr := connection.Parse(conf)
+	database, databaseErr := conf.FieldString(fieldDatabase)
+	collection, collectionErr := conf.FieldString(fieldCollection)
+	if err := errors.Join(serverErr, databaseErr, collectionErr); err != nil {
 		return nil, err
 	}
-	if s.database, err = conf.FieldString(fieldDatabase); err != nil {
-		return nil, err
-	}
-	if s.collection, err = conf.FieldString(fieldCollection); err != nil {
-		return nil, err
-	}
-	if s.database == "" || s.collection == "" {
+	if database == "" || collection == "" {
 		return nil, errors.New("database and collection must not be empty: name the place for the records")
 	}
-	return &s, nil
+	return New(server, database, collection), nil
 }
 
 // NewWriter reads Fields, for a component that writes. It keeps patterns from
@@ -84,8 +82,10 @@ func NewWriter(conf *service.ParsedConfig, res *service.Resources, suffixes ...s
 // says, it reads and writes with majority concern: an ack must outlive an
 // election, and a record that may yet be rolled back must not be handed on.
 func (s *Store) Open(ctx context.Context) (*mongo.Collection, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if err := s.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.lock.Release(1)
 	if s.client == nil {
 		client, err := s.connection.Open(ctx)
 		if err != nil {
@@ -121,8 +121,11 @@ func existsUnderAnotherName(err error) bool {
 
 // Close disconnects.
 func (s *Store) Close(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	// A forced shutdown comes with a finished context, and must close the sockets too.
+	if err := s.lock.Acquire(context.WithoutCancel(ctx), 1); err != nil {
+		return err
+	}
+	defer s.lock.Release(1)
 	if s.client == nil {
 		return nil
 	}
