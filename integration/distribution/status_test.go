@@ -140,6 +140,16 @@ func TestStatusNamesEachProblemWithItsCure(t *testing.T) {
 	assert.Contains(t, statusOf(t, nil, harness.Example(t, "stdout.yaml")).Problems[0], "MONGO_URL")
 }
 
+func TestStatusTellsHowToTurnAStandaloneServerIntoAReplicaSet(t *testing.T) {
+	t.Parallel()
+	db := harness.NewPrivateDatabase(t, harness.Standalone)
+
+	r := statusOf(t, nil, configFile(t, db.Server.URL(), db.Name(), "collections: [orders]"))
+	assert.False(t, r.OK)
+	assert.False(t, r.only(t).StreamReadable)
+	assert.Regexp(t, `^MongoDB is a standalone server.*--replSet.*rs\.initiate.*$`, r.only(t).problems())
+}
+
 func TestStatusReadsTheConfigAsRunDoesAndStartsNothing(t *testing.T) {
 	t.Parallel()
 	db, dir := harness.NewDatabase(t, harness.OneMember), t.TempDir()
