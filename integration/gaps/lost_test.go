@@ -171,7 +171,9 @@ func TestRepairsStopAfterThreeInARow(t *testing.T) {
 	require.Equal(t, before, after)
 
 	p.SetCheckpoint(strings.Replace(before, `,"repairs":3`, "", 1))
-	p.run()
+	p.Start()
+	db.Insert("orders", order(5))
+	p.settle()
 	require.NoError(t, p.Replica.Diff("orders"))
 	assert.Zero(t, p.stored().Repairs, "the stream has moved")
 }
