@@ -96,7 +96,7 @@ func TestATornCheckpointResumesAndADeletedOneStartsOver(t *testing.T) {
 
 	require.NoError(t, os.Remove(p.CheckpointFile()))
 	p.Start()
-	require.Equal(t, keys(0, 3), p.WaitCaughtUp()[3:].Where("operation", "read").Meta("document_key"))
+	require.Equal(t, keys(0, 3), p.WaitCopied()[3:].Where("operation", "read").Meta("document_key"))
 }
 
 func TestABareResumeTokenResumesWithoutACopy(t *testing.T) {

@@ -95,7 +95,7 @@ func TestAFilteredCopyWalksEveryKindOfID(t *testing.T) {
 			p.Start()
 			got := p.WaitCopied()
 			require.Len(t, got, len(everyID))
-			require.Equal(t, `{"_id":{"$maxKey":1}}`, got[len(got)-1].Key())
+			require.JSONEq(t, `{"_id":{"$maxKey":1}}`, got[len(got)-1].Key())
 		})
 	}
 }

@@ -34,7 +34,7 @@ func TestACopyGoesOnFromItsCheckpoint(t *testing.T) {
 
 	p.Sink.Decide(nil)
 	p.Start()
-	require.Equal(t, keys(0, 300), p.WaitCaughtUp().Meta("document_key"))
+	require.Equal(t, keys(0, 300), p.WaitCopied().Meta("document_key"))
 }
 
 func TestAKillBeforeAnyEventLosesNoLaterOne(t *testing.T) {

@@ -166,12 +166,12 @@ func TestAChangeOfOver16MB(t *testing.T) {
 	// The first reply ends with the first fragment, and the second never comes.
 	p := pipeline(db, `{document_mode: pre_and_post_images, checkpoint_interval: 0s}`)
 	p.SetCheckpoint(start)
-	stall := db.FailCommand(harness.Failure{Commands: []string{"getMore"}, Stall: harness.Patience})
-	p.StartBinary()
-	stall.WaitHit()
+	second := db.FailCommand(harness.Failure{Commands: []string{"getMore"}, Code: codeInternalError})
+	p.LaunchBinary()
+	second.WaitHit()
 	p.WaitStored(func(s *checkpoint.State) bool { return s.LastEvent.Operation == "insert" })
 	p.Kill()
-	stall.Off()
+	second.Off()
 	require.Len(t, p.Sink.Messages(), 1)
 	requireHolds(t, finish(p).Meta["document_before"], before)
 }
