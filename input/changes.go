@@ -17,6 +17,7 @@ func (s *sequencer) emitPage(ctx context.Context, page changestream.Page) error 
 	if page.Err != nil {
 		return page.Err
 	}
+	defer page.Release()
 	before := s.state.Position
 	s.behind = page.Behind
 	changes := page.Changes

@@ -156,6 +156,7 @@ func (s *sequencer) readLanes(ctx context.Context, lanes []lane) error {
 }
 
 func (s *sequencer) emitReads(ctx context.Context, l lane, page snapshot.Page) error {
+	defer page.Release()
 	// The steps stay in the ledger, so they must not hold on to the page.
 	id, index, coll, rest, skipped := l.survey.id, l.index, l.origin.Collection, page.Rest, page.Skipped
 	err := s.emitEach(ctx, len(page.Documents), func(i int) error { return s.encoder.Read(l.origin, page.Documents[i]) }, progress{

@@ -34,7 +34,12 @@ type Page struct {
 	Rest checkpoint.Range
 	// Skipped counts, roughly, the documents that the filter passed over.
 	Skipped int64
+
+	slab *source.Slab
 }
+
+// Release ends the use of the page's documents.
+func (p *Page) Release() { p.slab.Release() }
 
 // Scan reads one range for one turn. It walks the _id index with min and max,
 // because a comparison such as $gte matches only values of its own type.
@@ -94,17 +99,18 @@ func (s *Scan) stride(ctx context.Context) error {
 	read := int64(0)
 	err := s.Source.Find(ctx, query, func(cursor *mongo.Cursor) error {
 		for {
-			docs := s.nextBatch(ctx, cursor)
+			page := s.nextPage(ctx, cursor)
+			docs := page.Documents
 			read += int64(len(docs))
 			if cursor.Err() != nil || cursor.ID() == 0 {
-				last.Documents = docs
+				last = page
 				return nil
 			}
 			if len(docs) == 0 {
 				continue
 			}
-			id := source.AppendIDKey(nil, source.ID(docs[len(docs)-1]))
-			if err := s.send(Page{Documents: docs, Rest: Past(s.Range, s.Collection, id)}); err != nil {
+			page.Rest = Past(s.Range, s.Collection, source.AppendIDKey(nil, source.ID(docs[len(docs)-1])))
+			if err := s.send(page); err != nil {
 				return err
 			}
 		}
@@ -118,10 +124,10 @@ func (s *Scan) stride(ctx context.Context) error {
 	return s.send(last)
 }
 
-// nextBatch returns the documents of the server's next reply.
-func (s *Scan) nextBatch(ctx context.Context, cursor *mongo.Cursor) []bson.Raw {
+// nextPage returns the documents of the server's next reply.
+func (s *Scan) nextPage(ctx context.Context, cursor *mongo.Cursor) Page {
 	var docs []bson.Raw
-	var slab source.Slab
+	slab := s.Source.NewSlab()
 	cursor.SetBatchSize(s.sizer.BatchSize())
 	for cursor.Next(ctx) {
 		left := cursor.RemainingBatchLength()
@@ -130,14 +136,14 @@ func (s *Scan) nextBatch(ctx context.Context, cursor *mongo.Cursor) []bson.Raw {
 		}
 		delivered := len(docs) == 0 && s.Range.Past && source.SameValue(source.ID(cursor.Current), source.ID(bson.Raw(s.Range.From)))
 		if !delivered {
-			docs = append(docs, slab.Keep(cursor.Current, left))
+			docs = append(docs, slab.Keep(cursor.Current))
 		}
 		if left == 0 {
 			break
 		}
 	}
 	s.sizer.Observe(len(docs), slab.Bytes)
-	return docs
+	return Page{Documents: docs, slab: slab}
 }
 
 func (s *Scan) send(page Page) error {

@@ -68,6 +68,8 @@ type Change struct {
 
 	// paired marks a delete that is followed by the insert of its move.
 	paired bool
+	// split is set on a fragment of an event.
+	split bson.Raw
 }
 
 // Page is a run of changes, possibly empty, and the position after them.
@@ -79,6 +81,16 @@ type Page struct {
 	ReadAt time.Time
 	// Err is set on the last page, which has nothing else.
 	Err error
+
+	// slabs hold the changes' bytes, unless a later page needs those too.
+	slabs []*source.Slab
+}
+
+// Release ends the use of the page's changes. Pages are released in order.
+func (p *Page) Release() {
+	for _, slab := range p.slabs {
+		slab.Release()
+	}
 }
 
 // parse reads an event in one pass. It borrows strings from the previous
@@ -106,6 +118,8 @@ func parse(event bson.Raw, previous *Change) Change {
 			c.Before = doc
 		case "updateDescription":
 			c.Description = doc
+		case "splitEvent":
+			c.split = doc
 		case "lsid":
 			c.Session = sessionOf(doc)
 		case "txnNumber":

@@ -19,12 +19,9 @@ type assembler struct {
 // open reports whether an event is part read. No position may be taken then.
 func (a *assembler) open() bool { return a.seen > 0 }
 
-// add returns the whole event, or nil if more fragments must come.
-func (a *assembler) add(event bson.Raw) (bson.Raw, error) {
-	split, isFragment := event.Lookup("splitEvent").DocumentOK()
-	if !isFragment && !a.open() {
-		return event, nil
-	}
+// add takes a fragment and its splitEvent field. It returns the whole event,
+// or nil if more fragments must come.
+func (a *assembler) add(event, split bson.Raw) (bson.Raw, error) {
 	number, _ := split.Lookup("fragment").AsInt64OK()
 	total, _ := split.Lookup("of").AsInt64OK()
 	if number != a.seen+1 {

@@ -45,6 +45,7 @@ type wanted struct {
 	// slots maps a comparable _id to its index in ids and in matches.
 	slots   map[string]int
 	matches [][]bson.Raw
+	slab    *source.Slab
 }
 
 // of returns the documents that have a change's _id: one or none, except where
@@ -84,6 +85,9 @@ func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Chan
 		if errors.Is(err, errTooLarge) {
 			// Counting no more documents than _ids makes the next try smaller.
 			l.sizer.Observe(min(ids, int(count.Load())), int(size.Load()))
+			for _, w := range found.byCollection {
+				w.slab.Release()
+			}
 			continue
 		}
 		l.sizer.Observe(int(count.Load()), int(size.Load()))
@@ -122,12 +126,12 @@ func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, 
 }
 
 func (l *lookup) fetch(ctx context.Context, collection string, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
+	w.slab = l.src.NewSlab()
 	w.matches = make([][]bson.Raw, len(w.ids))
 	firsts := make([]bson.Raw, len(w.ids))
 	// One more than can match tells the server that no second reply is needed.
 	opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
 	err := l.src.Find(ctx, source.Query{Collection: collection, After: after, Filter: source.AnyID(w.ids), Options: opts}, func(cursor *mongo.Cursor) error {
-		var slab source.Slab
 		var id []byte
 		for cursor.Next(ctx) {
 			if !fits(cursor.Current) {
@@ -139,7 +143,7 @@ func (l *lookup) fetch(ctx context.Context, collection string, after bson.Timest
 				if w.matches[slot] == nil {
 					w.matches[slot] = firsts[slot : slot : slot+1]
 				}
-				w.matches[slot] = append(w.matches[slot], slab.Keep(cursor.Current, cursor.RemainingBatchLength()))
+				w.matches[slot] = append(w.matches[slot], w.slab.Keep(cursor.Current))
 			}
 		}
 		return nil

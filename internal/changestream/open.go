@@ -39,7 +39,7 @@ func PositionAt(ctx context.Context, src *source.Source, at time.Time) (checkpoi
 	if !at.IsZero() {
 		opts.SetStartAtOperationTime(&bson.Timestamp{T: uint32(at.Unix())}) //nolint:gosec // The configuration keeps it between 1970 and now.
 	}
-	cursor, err := watch(ctx, src, opts)
+	cursor, err := watch(ctx, src, opts, true)
 	if err != nil {
 		return "", describe(src, "", err)
 	}
@@ -75,7 +75,7 @@ func describe(src *source.Source, at checkpoint.Position, err error) error {
 
 // watch opens a cursor on the whole database, so that one position serves all
 // the collections.
-func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOptionsBuilder) (*mongo.ChangeStream, error) {
+func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOptionsBuilder, filtered bool) (*mongo.ChangeStream, error) {
 	opts.SetMaxAwaitTime(src.Conf.ReadMaxWait)
 	if src.Conf.FullDocument.UsesImages() {
 		// Also where they are required: the server's own error names no document.
@@ -85,11 +85,18 @@ func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOp
 		// For collMod, sharding and field names that hold a dot.
 		opts.SetShowExpandedEvents(true)
 	}
-	pipeline := mongo.Pipeline{{{Key: "$match", Value: filter(src.Conf.Scope)}}}
-	if src.Version.AtLeast(7) || src.Version.AtLeast(6, 0, 9) && !src.Version.AtLeast(6, 1) {
+	pipeline := mongo.Pipeline{}
+	if filtered {
+		pipeline = append(pipeline, bson.D{{Key: "$match", Value: filter(src.Conf.Scope)}})
+	}
+	if splitsEvents(src.Version) {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}
 	return src.Database.Watch(ctx, pipeline, opts)
+}
+
+func splitsEvents(v source.Version) bool {
+	return v.AtLeast(7) || v.AtLeast(6, 0, 9) && !v.AtLeast(6, 1)
 }
 
 // filter lets through the events of captured collections, renames onto them,

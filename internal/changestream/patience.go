@@ -45,7 +45,7 @@ func (s *Stream) pollPatiently(ctx context.Context) (Page, error) {
 
 		// A stream that scans nothing tells a long scan from a failing server.
 		limited, cancel = s.limit(ctx)
-		probe, err := watch(limited, s.src, options.ChangeStream().SetBatchSize(0))
+		probe, err := watch(limited, s.src, options.ChangeStream().SetBatchSize(0), true)
 		cancel()
 		if err != nil {
 			return Page{}, err

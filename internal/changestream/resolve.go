@@ -41,9 +41,17 @@ func (r *resolver) resolve(ctx context.Context, page Page) bool {
 		if err != nil {
 			return r.emit(Page{Err: err})
 		}
-		part.Changes, changes = r.complete(changes[:n], found), changes[n:]
+		part.Changes, changes = changes[:n], changes[n:]
+		if len(changes) > 0 {
+			// Or the page would hold on to the documents of all its parts.
+			part.Changes = slices.Clone(part.Changes)
+		}
+		part.Changes = r.complete(part.Changes, found)
 		if len(changes) > 0 || fault != nil {
-			part.Position, part.Behind = lastPosition(part.Changes), true
+			part.Position, part.Behind, part.slabs = lastPosition(part.Changes), true, nil
+		}
+		for _, w := range found.byCollection {
+			part.slabs = append(part.slabs, w.slab)
 		}
 		if !r.emit(part) {
 			return false

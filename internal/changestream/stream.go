@@ -12,9 +12,13 @@ import (
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
-// Pages of events and of documents wait at five places between the server and
-// the encoder. At this share of buffer_bytes each, they fill at most its half.
-const pageShare = 16
+const (
+	// pagesAhead keeps the server's stream busy through an uneven lookup.
+	pagesAhead = 4
+	// With those, about twelve pages of events and of documents wait between the
+	// server and the encoder. At this share of buffer_bytes each, they fill its half.
+	pageShare = 24
+)
 
 // Stream is an open change stream. It is not safe for concurrent use.
 type Stream struct {
@@ -30,6 +34,9 @@ type Stream struct {
 	patience time.Duration
 	// resumes counts the polls in a row in which the driver replaced the cursor.
 	resumes int
+	// unfiltered spares the server its filter, which costs a fifth of its time,
+	// for as long as the database has nothing that is not captured.
+	unfiltered bool
 	// first is what Open has read.
 	first Page
 }
@@ -46,6 +53,7 @@ func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*
 		return nil, &LostError{Position: after}
 	}
 	s := &Stream{src: src, position: after, sizer: source.NewSizer(src.Conf.BufferBytes/pageShare, src.Conf.ReadBatchSize)}
+	s.unfiltered = src.CapturesAll() && splitsEvents(src.Version)
 	s.first = s.read(ctx)
 	if s.first.Err == nil && src.Mongos && len(s.first.Changes) == 0 {
 		// mongos reads nothing from its shards before the first poll.
@@ -70,7 +78,7 @@ func (s *Stream) Close(ctx context.Context) {
 // stream. The server fills the next page while the last is looked up and encoded.
 func (s *Stream) Run(ctx context.Context, out chan<- Page) {
 	ctx, cancel := context.WithCancel(ctx)
-	events := make(chan Page, 1)
+	events := make(chan Page, pagesAhead)
 	go func() {
 		defer close(events)
 		defer s.Close(ctx)
@@ -96,6 +104,7 @@ func send(ctx context.Context, to chan<- Page, page Page) bool {
 		select {
 		case to <- page:
 		default:
+			page.Release()
 		}
 		return ctx.Err() == nil
 	}
@@ -120,7 +129,7 @@ func (s *Stream) read(ctx context.Context) Page {
 	if err != nil {
 		return Page{Err: describe(s.src, s.position, err)}
 	}
-	if s.cursor.ID() == 0 {
+	if s.cursor != nil && s.cursor.ID() == 0 {
 		// A dropped database ends the cursor; the next poll starts after that.
 		s.Close(ctx)
 	}
@@ -133,26 +142,26 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	}
 	cursorID := s.cursor.ID()
 
-	var (
-		page   Page
-		slab   source.Slab
-		last   Change
-		events int
-	)
-	asked := s.sizer.Next()
+	asked, slab := s.sizer.Next(), s.src.NewSlab()
 	s.cursor.SetBatchSize(s.sizer.BatchSize())
+	var page Page
+	var last Change
+	events := 0
 	for s.cursor.TryNext(ctx) {
 		left := s.cursor.RemainingBatchLength()
 		if events++; events == 1 {
 			page.Changes = make([]Change, 0, left+1)
 		}
-		event, err := s.fragments.add(slab.Keep(s.cursor.Current, left))
-		if err != nil {
-			return Page{}, err
+		change := parse(slab.Keep(s.cursor.Current), &last)
+		if change.split != nil || s.fragments.open() {
+			event, err := s.fragments.add(change.Event, change.split)
+			if err != nil {
+				return Page{}, err
+			}
+			change = parse(event, &last)
 		}
-		if event != nil {
-			last = parse(event, &last)
-			page.Changes = append(page.Changes, last)
+		if change.Event != nil {
+			last, page.Changes = change, append(page.Changes, change)
 		}
 		if left == 0 {
 			break
@@ -170,13 +179,32 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	if s.fragments.open() {
 		reached = checkpoint.Position(last.Token)
 	}
+	if i := s.firstStranger(page.Changes); i >= 0 {
+		// The stream goes on from just before it, with the filter. No position
+		// is taken from a stranger, since a token holds the document's key.
+		s.Close(ctx)
+		s.unfiltered, page.Changes = false, page.Changes[:i]
+		reached, events = lastPosition(page.Changes), asked
+	}
 	if reached > s.position {
 		s.position, s.byTime = reached, false
 	}
 	const halfReply = 8 << 20 // a reply this large may have been cut at 16 MB
-	page.Position, page.ReadAt = s.position, time.Now()
+	page.Position, page.ReadAt, page.slabs = s.position, time.Now(), []*source.Slab{slab}
 	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && page.endsLongAgo()
 	return page, nil
+}
+
+// firstStranger returns the index of the first event that the filter would have
+// kept back, or -1.
+func (s *Stream) firstStranger(events []Change) int {
+	for i := 0; s.unfiltered && i < len(events); i++ {
+		name := events[i].Namespace.Collection
+		if name != "" && (i == 0 || name != events[i-1].Namespace.Collection) && !s.src.Conf.Scope.Captures(name) {
+			return i
+		}
+	}
+	return -1
 }
 
 // endsLongAgo reports whether the page's last change is old. mongos replies with
@@ -198,6 +226,6 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 		opts.SetStartAfter(bson.D{{Key: "_data", Value: string(s.position)}})
 	}
 	s.fragments = assembler{}
-	s.cursor, err = watch(ctx, s.src, opts)
+	s.cursor, err = watch(ctx, s.src, opts, !s.unfiltered)
 	return err
 }

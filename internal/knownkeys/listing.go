@@ -117,7 +117,7 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if err != nil {
 		return nil, err
 	}
-	if _, err := l.src.CheckHiddenKey(ctx, coll); err != nil {
+	if err := l.src.CheckKnownKeys(coll); err != nil {
 		return nil, err
 	}
 	now, err := l.src.Now(ctx)

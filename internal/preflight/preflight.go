@@ -25,11 +25,10 @@ func Review(ctx context.Context, src *source.Source, collections []*source.Colle
 		}
 	}
 	for _, coll := range collections {
-		hidden, err := src.CheckHiddenKey(ctx, coll)
-		if err != nil {
+		if err := src.CheckKnownKeys(coll); err != nil {
 			return warnings, err
 		}
-		if hidden {
+		if coll.KeyHidden {
 			warnings = append(warnings, fmt.Sprintf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", coll.Name))
 		}
 	}

@@ -73,6 +73,9 @@ func (s *Source) List(ctx context.Context) ([]*Collection, error) {
 	return all, nil
 }
 
+// CapturesAll reports whether the last List found nothing that is not captured.
+func (s *Source) CapturesAll() bool { return s.capturesAll.Load() }
+
 // EnableImages returns the shell command that enables images on a collection.
 func EnableImages(collection string) string {
 	return fmt.Sprintf("db.runCommand({collMod: %q, changeStreamPreAndPostImages: {enabled: true}})", collection)
@@ -136,6 +139,9 @@ func (s *Source) describe(ctx context.Context, only string) ([]*Collection, erro
 		return nil, err
 	}
 
+	if only == "" {
+		s.capturesAll.Store(!slices.ContainsFunc(entries, func(e listed) bool { return !s.Conf.Scope.Captures(e.Name) }))
+	}
 	var found []*Collection
 	for _, entry := range entries {
 		if err := s.checkType(entry); err != nil {

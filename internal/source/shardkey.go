@@ -59,15 +59,11 @@ func (s *Source) shardKeys(ctx context.Context, only string) (keys map[string][]
 	return keys, false, nil
 }
 
-// CheckHiddenKey reports whether a collection is sharded by a key that the user
-// may not learn, and refuses gap_repair.known_keys if so.
-func (s *Source) CheckHiddenKey(ctx context.Context, c *Collection) (bool, error) {
-	if !c.KeyHidden {
-		return false, nil
+// CheckKnownKeys refuses gap_repair.known_keys for a collection whose shard key
+// the user may not learn.
+func (s *Source) CheckKnownKeys(c *Collection) error {
+	if c.KeyHidden && s.Conf.Gap.KnownKeys != nil {
+		return fmt.Errorf("field gap_repair.known_keys: it needs the shard key of collection %q, which this user may not learn; grant find on config.collections", c.Name)
 	}
-	stats, err := s.Stats(ctx, c.Name)
-	if stats.Sharded && s.Conf.Gap.KnownKeys != nil {
-		err = fmt.Errorf("field gap_repair.known_keys: it needs the shard key of collection %q, which this user may not learn; grant find on config.collections", c.Name)
-	}
-	return stats.Sharded, err
+	return nil
 }

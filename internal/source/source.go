@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -27,6 +28,9 @@ type Source struct {
 	// Mongos is set for a sharded cluster.
 	Mongos bool
 
+	arena       *arena
+	capturesAll atomic.Bool
+
 	mu          sync.Mutex
 	collections map[string]*Collection
 }
@@ -44,6 +48,7 @@ func New(ctx context.Context, client *mongo.Client, conf *config.Config) (*Sourc
 	s := &Source{
 		Conf:        conf,
 		Database:    client.Database(conf.Scope.Database, options.Database().SetReadConcern(readconcern.Majority())),
+		arena:       newArena(conf.BufferBytes / 2),
 		collections: map[string]*Collection{},
 	}
 	var hello struct {

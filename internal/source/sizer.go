@@ -1,7 +1,5 @@
 package source
 
-import "go.mongodb.org/mongo-driver/v2/bson"
-
 // Sizer picks the batch size at which a page stays near a target in bytes. A
 // server limits its replies only by count and at 16 MB, so the size of the
 // documents last seen has to stand in for that of the next.
@@ -27,24 +25,3 @@ func (z *Sizer) Next() int { return max(1, min(z.most, z.target/max(1, z.average
 
 // BatchSize is Next as the driver takes it.
 func (z *Sizer) BatchSize() int32 { return int32(z.Next()) }
-
-// Slab keeps the documents of one page in few allocations. The driver lends a
-// document only until the cursor's next step.
-type Slab struct {
-	free []byte
-	// Bytes counts what has been kept.
-	Bytes int
-}
-
-// Keep copies doc. left is how many more documents are expected.
-func (s *Slab) Keep(doc bson.Raw, left int) bson.Raw {
-	const mostSpare = 1 << 20
-	if len(doc) > len(s.free) {
-		s.free = make([]byte, len(doc)+min(len(doc)*left, mostSpare))
-	}
-	kept := s.free[:len(doc):len(doc)]
-	copy(kept, doc)
-	s.free = s.free[len(doc):]
-	s.Bytes += len(doc)
-	return kept
-}
