@@ -40,7 +40,7 @@ test-versions:
 	printf "\n$$summary"; exit $$status
 
 bench:
-	go run ./integration/bench
+	go run ./integration/bench -chart docs/performance.svg
 
 dist:
 	rm -rf dist

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"math"
 	"slices"
 	"strings"
@@ -9,10 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/redpanda-data/benthos/v4/public/service"
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/internal/connection"
-	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
@@ -87,14 +84,6 @@ func (r *reader) scope() Scope {
 	return Scope{Database: database, Names: names, Patterns: patterns, own: own}
 }
 
-// captured refuses a setting for a collection that is not captured: a typo
-// would otherwise switch it off in silence.
-func (r *reader) captured(field string, scope Scope, collection string) {
-	if !scope.Captures(collection) {
-		r.refuse(field, "collection %q is not captured: correct the name, or add it to collections", collection)
-	}
-}
-
 func (r *reader) bufferBytes() int {
 	text := read(r, r.FieldString, "buffer_bytes")
 	size, err := humanize.ParseBytes(text)
@@ -133,73 +122,4 @@ func (r *reader) fullDocument(mode DocumentMode) FullDocument {
 		r.refuse("full_document", "applies only to document_mode: %s", ChangeEvent)
 	}
 	return map[DocumentMode]FullDocument{UpdateLookup: LookedUp, Images: Required, PartialUpdate: NoDocument}[mode]
-}
-
-func (r *reader) backfills(scope Scope) []Backfill {
-	var all []Backfill
-	for _, entry := range read(r, r.FieldObjectList, "backfills") {
-		b := Backfill{ID: read(r, entry.FieldString, "id"), Collection: read(r, entry.FieldString, "collection")}
-		if b.ID == "" || slices.ContainsFunc(all, func(other Backfill) bool { return other.ID == b.ID }) {
-			r.refuse("backfills", "id %q is empty or used twice", b.ID)
-		}
-		r.captured("backfills", scope, b.Collection)
-		if filter := []byte(strings.TrimSpace(read(r, entry.FieldString, "filter"))); len(filter) > 0 {
-			// The driver's parser ignores whatever follows the first value.
-			if !json.Valid(filter) || filter[0] != '{' {
-				r.refuse("backfills", "the filter of %q is not a JSON object; quote its keys, and write types as Extended JSON", b.ID)
-			} else if err := bson.UnmarshalExtJSON(filter, false, &b.Filter); err != nil {
-				r.refuse("backfills", "the filter of %q is not Extended JSON: %w", b.ID, err)
-			}
-		}
-		all = append(all, b)
-	}
-	return all
-}
-
-func (r *reader) gap(scope Scope, snapshot bool) Gap {
-	const changedAt = "gap_repair.changed_at"
-	g := Gap{
-		Reset:     oneOf(r, "on_unresumable_position", "fail", "reset") == "reset",
-		Margin:    r.duration("gap_repair.margin", 0),
-		changedAt: read(r, r.FieldStringMap, changedAt),
-	}
-	for collection, field := range g.changedAt {
-		if collection != anyCollection {
-			r.captured(changedAt, scope, collection)
-		}
-		if slices.ContainsFunc(strings.Split(field, "."), func(part string) bool { return part == "" || part[0] == '$' }) {
-			r.refuse(changedAt, "%q is not a dotted field name", field)
-		}
-	}
-	if parsed := r.Namespace("gap_repair"); parsed.Contains("known_keys") {
-		g.KnownKeys = func() (*service.OwnedInput, error) { return r.FieldInput("gap_repair", "known_keys") }
-	}
-	g.Repair = snapshot || len(g.changedAt) > 0 || g.KnownKeys != nil
-	return g
-}
-
-func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
-	const field = "exclude_fields"
-	lists := map[string][]string{}
-	for collection, value := range read(r, r.FieldAnyMap, field) {
-		if collection != anyCollection {
-			r.captured(field, scope, collection)
-		}
-		list, err := value.FieldStringList()
-		if err != nil {
-			r.refuse(field, "the value for %q must be a list of dotted paths", collection)
-		}
-		lists[collection] = list
-	}
-	compiled := perCollection[*exclude.Paths]{}
-	for collection, list := range lists {
-		paths, err := exclude.Compile(slices.Concat(list, lists[anyCollection]))
-		if err != nil {
-			r.refuse(field, "%q: %w", collection, err)
-		} else if path, overlaps := paths.Overlap("_id"); overlaps {
-			r.refuse(field, "path %q overlaps _id, which identifies every message; remove it", path)
-		}
-		compiled[collection] = paths
-	}
-	return compiled
 }

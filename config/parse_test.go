@@ -118,5 +118,10 @@ func TestSettingsForAllCollectionsCombineWithThoseForOne(t *testing.T) {
 	require.False(t, excludes("b", "y"))
 	require.Equal(t, "when", c.Gap.ChangedAt("a"))
 	require.Equal(t, "at", c.Gap.ChangedAt("b"))
-	require.True(t, c.Gap.Repair)
+}
+
+func TestAnyRepairSettingTurnsRepairOn(t *testing.T) {
+	for _, fields := range []string{`stream_snapshot: true`, `gap_repair: {changed_at: {"*": at}}`, `gap_repair: {margin: 1m}`} {
+		require.True(t, mustParse(t, fields).Gap.Repair, fields)
+	}
 }

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/connection"
@@ -161,7 +163,7 @@ func gapFields() []*service.ConfigField {
 			"fail":  "Keep the checkpoint, deliver nothing, and report the ways out.",
 			"reset": "Carry on from now, and log and count the skipped span.",
 		}).
-			Description("What to do when the position has left the oplog. With `stream_snapshot: true`, `gap_repair.changed_at` or `gap_repair.known_keys` the gap is repaired instead.").
+			Description("What to do when the position has left the oplog. With `stream_snapshot: true`, or anything in `gap_repair` changed from its default, the gap is repaired instead.").
 			Default("fail"),
 		service.NewObjectField("gap_repair",
 			service.NewStringMapField("changed_at").
@@ -170,7 +172,7 @@ func gapFields() []*service.ConfigField {
 				Default(map[string]any{}),
 			service.NewDurationField("margin").
 				Description("How long before the gap a `changed_at` date still counts, to allow for clock skew and slow writes.").
-				Default("5m"),
+				Default(fmt.Sprintf("%.0fm", defaultMargin.Minutes())),
 			service.NewInputField("known_keys").
 				Description("An input, opened anew for each repair, that lists every `document_key` the destination holds and then ends. Each message needs `collection` metadata unless only one collection is captured. A key that the source no longer has is emitted as a `delete`.").
 				Optional(),

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redpanda-data/benthos/v4/public/service"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/exclude"
+)
+
+// The fields that are set by collection name.
+
+const defaultMargin = 5 * time.Minute
+
+func (r *reader) backfills(scope Scope) []Backfill {
+	var all []Backfill
+	for _, entry := range read(r, r.FieldObjectList, "backfills") {
+		b := Backfill{ID: read(r, entry.FieldString, "id"), Collection: read(r, entry.FieldString, "collection")}
+		if b.ID == "" || slices.ContainsFunc(all, func(other Backfill) bool { return other.ID == b.ID }) {
+			r.refuse("backfills", "id %q is empty or used twice", b.ID)
+		}
+		r.captured("backfills", scope, b.Collection)
+		if filter := []byte(strings.TrimSpace(read(r, entry.FieldString, "filter"))); len(filter) > 0 {
+			// The driver's parser ignores whatever follows the first value.
+			if !json.Valid(filter) || filter[0] != '{' {
+				r.refuse("backfills", "the filter of %q is not a JSON object; quote its keys, and write types as Extended JSON", b.ID)
+			} else if err := bson.UnmarshalExtJSON(filter, false, &b.Filter); err != nil {
+				r.refuse("backfills", "the filter of %q is not Extended JSON: %w", b.ID, err)
+			}
+		}
+		all = append(all, b)
+	}
+	return all
+}
+
+func (r *reader) gap(scope Scope, snapshot bool) Gap {
+	const changedAt = "gap_repair.changed_at"
+	g := Gap{
+		Reset:     oneOf(r, "on_unresumable_position", "fail", "reset") == "reset",
+		Margin:    r.duration("gap_repair.margin", 0),
+		changedAt: read(r, r.FieldStringMap, changedAt),
+	}
+	for collection, field := range g.changedAt {
+		if collection != anyCollection {
+			r.captured(changedAt, scope, collection)
+		}
+		if slices.ContainsFunc(strings.Split(field, "."), func(part string) bool { return part == "" || part[0] == '$' }) {
+			r.refuse(changedAt, "%q is not a dotted field name", field)
+		}
+	}
+	if r.Contains("gap_repair", "known_keys") {
+		g.KnownKeys = func() (*service.OwnedInput, error) { return r.FieldInput("gap_repair", "known_keys") }
+	}
+	// Benthos fills in an absent object, so only its values show that it was set.
+	g.Repair = snapshot || len(g.changedAt) > 0 || g.KnownKeys != nil || g.Margin != defaultMargin
+	return g
+}
+
+func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
+	const field = "exclude_fields"
+	lists := map[string][]string{}
+	for collection, value := range read(r, r.FieldAnyMap, field) {
+		if collection != anyCollection {
+			r.captured(field, scope, collection)
+		}
+		list, err := value.FieldStringList()
+		if err != nil {
+			r.refuse(field, "the value for %q must be a list of dotted paths", collection)
+		}
+		lists[collection] = list
+	}
+	compiled := perCollection[*exclude.Paths]{}
+	for collection, list := range lists {
+		paths, err := exclude.Compile(slices.Concat(list, lists[anyCollection]))
+		if err != nil {
+			r.refuse(field, "%q: %w", collection, err)
+		} else if path, overlaps := paths.Overlap("_id"); overlaps {
+			r.refuse(field, "path %q overlaps _id, which identifies every message; remove it", path)
+		}
+		compiled[collection] = paths
+	}
+	return compiled
+}
+
+// captured refuses a setting for a collection that is not captured: a typo
+// would otherwise switch it off in silence.
+func (r *reader) captured(field string, scope Scope, collection string) {
+	if !scope.Captures(collection) {
+		r.refuse(field, "collection %q is not captured: correct the name, or add it to collections", collection)
+	}
+}

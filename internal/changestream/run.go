@@ -1,0 +1,53 @@
+package changestream
+
+import "context"
+
+const (
+	// pagesAhead keeps the server's stream busy through an uneven lookup.
+	pagesAhead = 4
+	// With those, about twelve pages of events and of documents wait between the
+	// server and the encoder. At this share of buffer_bytes each, they fill its half.
+	pageShare = 24
+)
+
+// Run sends pages until ctx ends or one of them carries an error, and closes the
+// stream. The server fills the next page while the last is looked up and encoded.
+func (s *Stream) Run(ctx context.Context, out chan<- Page) {
+	ctx, cancel := context.WithCancel(ctx)
+	events := make(chan Page, pagesAhead)
+	go func() {
+		defer close(events)
+		defer s.Close(ctx)
+		page := s.first
+		for s.first = (Page{}); send(ctx, events, page); {
+			page = s.read(ctx)
+		}
+	}()
+	r := newResolver(s.src, func(page Page) bool { return send(ctx, out, page) })
+	for page := range events {
+		if ctx.Err() == nil && !r.resolve(ctx, page) {
+			cancel()
+		}
+	}
+	cancel()
+}
+
+// send reports whether more pages should follow. It drops an idle page that
+// nobody is ready for: the next has a later position, and polling on keeps a
+// quiet stream ahead of the oplog's end while the output is busy.
+func send(ctx context.Context, to chan<- Page, page Page) bool {
+	if len(page.Changes) == 0 && page.Err == nil {
+		select {
+		case to <- page:
+		default:
+			page.Release()
+		}
+		return ctx.Err() == nil
+	}
+	select {
+	case to <- page:
+		return page.Err == nil
+	case <-ctx.Done():
+		return false
+	}
+}
