@@ -19,7 +19,7 @@ func (s *sequencer) emitPage(ctx context.Context, page changestream.Page) error 
 	}
 	defer page.Release()
 	before := s.state.Position
-	s.behind = page.Behind
+	s.behind, s.busy = page.Behind, s.busy || len(page.Changes) > 0
 	changes := page.Changes
 	for {
 		i := slices.IndexFunc(changes, func(c changestream.Change) bool { return !c.Operation.OnDocument() })

@@ -20,9 +20,11 @@ const (
 	interleavedTurn = 400 * time.Millisecond
 	// soleTurn is its length while no change may go out. It keeps cursors young.
 	soleTurn = 5 * time.Second
-	// streamGrace is how long the stream's turn waits for a page that is not
-	// known to be coming. The stream reads on meanwhile, so it loses nothing.
-	streamGrace = 10 * time.Millisecond
+	// The graces are how long the stream's turn waits for a page that is not known
+	// to be coming. Pages with changes were read early in the copy's turn and have
+	// kept the reader waiting, so what came since needs a poll and a lookup first.
+	quietGrace = 10 * time.Millisecond
+	busyGrace  = 150 * time.Millisecond
 )
 
 // sequencer decides the order of everything that one connection emits.
@@ -41,6 +43,8 @@ type sequencer struct {
 
 	// behind says that the last page left changes waiting.
 	behind bool
+	// busy says that this stream's turn has had changes.
+	busy bool
 	// progressed says that the run got anywhere, so its end is no lasting fault.
 	progressed bool
 	// unrecorded holds descriptions whose UUIDs go into the state once the stream
@@ -106,13 +110,22 @@ func (s *sequencer) copyGoesFirst() bool {
 // streamTurn emits changes up to the cluster time at which it began, or until
 // none are waiting.
 func (s *sequencer) streamTurn(ctx context.Context) error {
+	s.busy = false
 	began, err := s.src.Now(ctx)
-	for more := true; more && err == nil && !s.state.Position.Timestamp().After(began); {
-		if s.behind {
+	// The changes of a transaction share a time, so the turn cannot end on that alone.
+	unreached := func() bool {
+		at := s.state.Position.Timestamp()
+		return at.Before(began) || at.Equal(began) && (s.behind || !s.busy)
+	}
+	for more := true; more && err == nil && unreached(); {
+		switch {
+		case s.behind:
 			_, err = s.follow(ctx, nil)
-			continue
+		case s.busy:
+			more, err = s.followUntil(ctx, time.Now().Add(busyGrace))
+		default:
+			more, err = s.followUntil(ctx, time.Now().Add(quietGrace))
 		}
-		more, err = s.followUntil(ctx, time.Now().Add(streamGrace))
 	}
 	return err
 }

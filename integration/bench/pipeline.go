@@ -54,8 +54,8 @@ type pipeline struct {
 
 // startOurs runs mongodb_cdc with default settings, apart from w.fields.
 func (b *bench) startOurs(w work) (*pipeline, error) {
-	return b.start(w, "ours", fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: true, %s}",
-		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.fields))
+	return b.start(w, "ours", fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: %t, %s}",
+		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.position == "", w.fields))
 }
 
 func (b *bench) startTextbook(w work) (*pipeline, error) {
