@@ -17,7 +17,7 @@ import (
 
 const (
 	// interleavedTurn is how long a copy reads before waiting changes go out.
-	interleavedTurn = 400 * time.Millisecond
+	interleavedTurn = time.Second
 	// soleTurn is its length while no change may go out. It keeps cursors young.
 	soleTurn = 5 * time.Second
 	// The graces are how long the stream's turn waits for a page that is not known

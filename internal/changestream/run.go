@@ -1,6 +1,9 @@
 package changestream
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 const (
 	// pagesAhead keeps the server's stream busy through an uneven lookup.
@@ -25,11 +28,32 @@ func (s *Stream) Run(ctx context.Context, out chan<- Page) {
 	}()
 	r := newResolver(s.src, func(page Page) bool { return send(ctx, out, page) })
 	for page := range events {
-		if ctx.Err() == nil && !r.resolve(ctx, page) {
-			cancel()
+		for _, page := range joinWaiting(page, events) {
+			if ctx.Err() == nil && !r.resolve(ctx, page) {
+				cancel()
+			}
 		}
 	}
 	cancel()
+}
+
+// joinWaiting adds to a short page those that already wait behind it, so that
+// under steady writes they share one lookup and do not queue for one each. A
+// page with an error stays apart.
+func joinWaiting(page Page, waiting <-chan Page) []Page {
+	const short = 128 << 10
+	for size := 0; page.Err == nil && len(waiting) > 0; {
+		if size += page.slabs[len(page.slabs)-1].Bytes; size > short {
+			break
+		}
+		next := <-waiting
+		if next.Err != nil {
+			return []Page{page, next}
+		}
+		next.Changes, next.slabs = slices.Concat(page.Changes, next.Changes), slices.Concat(page.slabs, next.slabs)
+		page = next
+	}
+	return []Page{page}
 }
 
 // send reports whether more pages should follow. It drops an idle page that
