@@ -22,7 +22,13 @@ type arena struct {
 }
 
 func newArena(size int) *arena {
-	return &arena{free: slices.Collect(slices.Chunk(make([]byte, min(size, mostArena)/chunkBytes*chunkBytes), chunkBytes))}
+	// One allocation would become resident as a whole whenever it began on used
+	// memory, because the runtime then clears all of it.
+	free := make([][]byte, min(size, mostArena)/chunkBytes)
+	for i := range slices.Backward(free) {
+		free[i] = make([]byte, chunkBytes)
+	}
+	return &arena{free: free}
 }
 
 // take returns a chunk, or nil if all are in use.
