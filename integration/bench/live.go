@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -134,15 +135,30 @@ func (b *bench) interleaved(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	taken, err := b.coresOfTraffic(ctx, d, revision)
+	if err != nil {
+		return err
+	}
 	share := func(of result) string {
 		return b.judge(busy[1].rate >= 0.7*of.rate, "Interleaved copy, share of "+thousands(of.rate), fmt.Sprintf("%.0f%%", 100*busy[1].rate/of.rate))
 	}
 	table("Copy of 1,000,000 documents", "Measured", "Target")
 	row("Interleaved, under 1,000 writes a second", thousands(busy[1].rate), "")
-	row("Share of the speed of `before_stream` under the same writes", share(busy[0]), "70%")
-	row("Share of the speed on a quiet server", share(quiet[0]), "70%")
+	row("Share of the speed of `before_stream` under the same writes ("+thousands(busy[0].rate)+")", share(busy[0]), "70%")
+	row("Share of the speed on a quiet server ("+thousands(quiet[0].rate)+")", share(quiet[0]), "70%")
 	row("Commit to output, 99th percentile", b.judge(percentile(delays, 99) < 2*time.Second, "Latency during a copy", milliseconds(percentile(delays, 99))), "2 s")
+	row("Cores that the writes take with no pipeline running", fmt.Sprintf("%.1f", taken), "")
 	return nil
+}
+
+// coresOfTraffic measures what the writer and the server use by themselves.
+func (b *bench) coresOfTraffic(ctx context.Context, d *dataset, first int) (float64, error) {
+	const span = 10 * time.Second
+	writing, cancel := context.WithTimeout(ctx, span)
+	defer cancel()
+	before := cpuTime(os.Getpid(), b.serverPID())
+	_, err := d.traffic(ctx, first, writing.Done())
+	return cores(cpuTime(os.Getpid(), b.serverPID())-before, span), err
 }
 
 func (b *bench) copyUnderWrites(ctx context.Context, w work, first int, timed bool) (r report, written int, delays []time.Duration, err error) {

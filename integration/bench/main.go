@@ -61,7 +61,7 @@ func run() error {
 	}
 	b := &bench{}
 	only := flag.String("only", "", "a pattern for the parts to run, of: "+strings.Join(names, ", "))
-	flag.IntVar(&b.runs, "runs", 3, "runs of each measurement, of which the median counts")
+	flag.IntVar(&b.runs, "runs", 5, "runs of each measurement, of which the median counts")
 	flag.StringVar(&b.chart, "chart", "", "the SVG file in which to draw the throughput")
 	flag.StringVar(&b.profile, "profile", "", "a folder for the pipelines' CPU profiles")
 	flag.Parse()

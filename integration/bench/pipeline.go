@@ -142,23 +142,28 @@ func toTheEnd(start func(work) (*pipeline, error)) contender {
 	}
 }
 
-// result is the median rate and the highest peak of several runs.
-type result struct{ rate, peakMB float64 }
+// result is the medians of several runs, and their highest peak.
+type result struct{ rate, cores, serverCores, peakMB float64 }
 
 // race runs the contenders in turn, so that a noisy minute touches all alike.
 func (b *bench) race(ctx context.Context, w work, contenders ...contender) ([]result, error) {
-	rates, results := make([][]float64, len(contenders)), make([]result, len(contenders))
+	samples := make([]struct{ rate, cores, serverCores, peakMB []float64 }, len(contenders))
 	for range b.runs {
 		for i, run := range contenders {
+			before := cpuTime(b.serverPID())
 			r, err := run(ctx, w)
 			if err != nil {
 				return nil, err
 			}
-			rates[i], results[i].peakMB = append(rates[i], r.rate()), max(results[i].peakMB, r.PeakMB)
+			s := &samples[i]
+			s.rate, s.peakMB = append(s.rate, r.rate()), append(s.peakMB, r.PeakMB)
+			s.cores = append(s.cores, cores(r.CPU, r.Elapsed))
+			s.serverCores = append(s.serverCores, cores(cpuTime(b.serverPID())-before, r.Elapsed))
 		}
 	}
-	for i := range results {
-		results[i].rate = percentile(rates[i], 50)
+	var results []result
+	for _, s := range samples {
+		results = append(results, result{percentile(s.rate, 50), percentile(s.cores, 50), percentile(s.serverCores, 50), slices.Max(s.peakMB)})
 	}
 	return results, nil
 }

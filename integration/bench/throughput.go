@@ -21,7 +21,7 @@ var targets = map[string]struct{ timesTextbook, shareOfLimit float64 }{
 
 // throughput is the comparison, in thousands of documents a second.
 func (b *bench) throughput(ctx context.Context) error {
-	table("Work", "mongocdc", "Textbook", "mongoexport", "Limit", "Times the textbook (target)", "Share of the limit (target)", "Peak memory")
+	table("Work", "mongocdc", "Textbook", "mongoexport", "Limit", "Times the textbook (target)", "Share of the limit (target)", "Peak memory", "Cores, pipeline + server")
 	var groups []barGroup
 	err := b.dataset("standard", standardDocuments, standardSize).works(ctx, func(w work) error {
 		contenders := []contender{toTheEnd(b.startOurs), toTheEnd(b.startTextbook), bareCursor}
@@ -43,7 +43,8 @@ func (b *bench) throughput(ctx context.Context) error {
 		row(w.name, thousands(ours.rate), thousands(textbook.rate), export, thousands(limit.rate),
 			b.judge(times >= target.timesTextbook, w.name+", times the textbook", fmt.Sprintf("%.1f (%v)", times, target.timesTextbook)),
 			b.judge(share >= target.shareOfLimit, w.name+", share of the limit", fmt.Sprintf("%.2f (%v)", share, target.shareOfLimit)),
-			b.judge(ours.peakMB < mostMB, w.name+", memory", megabytes(ours.peakMB)))
+			b.judge(ours.peakMB < mostMB, w.name+", memory", megabytes(ours.peakMB)),
+			fmt.Sprintf("%.1f + %.1f", ours.cores, ours.serverCores))
 		return nil
 	})
 	if err != nil || b.chart == "" {
