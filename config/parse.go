@@ -13,8 +13,6 @@ import (
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
-var jsonModes = map[string]extjson.Mode{"canonical": extjson.Canonical, "relaxed": extjson.Relaxed, "plain": extjson.Plain}
-
 // Parse checks the fields of Spec. Its error names every field that is wrong.
 func Parse(parsed *service.ParsedConfig) (*Config, error) {
 	r := &reader{ParsedConfig: parsed}
@@ -40,7 +38,7 @@ func Parse(parsed *service.ParsedConfig) (*Config, error) {
 		ReadBatchSize: r.count("read_batch_size"),
 		ReadMaxWait:   r.duration("read_max_wait", time.Millisecond),
 		DocumentMode:  oneOf(r, "document_mode", UpdateLookup, Images, PartialUpdate, ChangeEvent),
-		JSONMode:      jsonModes[oneOf(r, "json_marshal_mode", "canonical", "relaxed", "plain")],
+		JSONMode:      extjson.Modes[oneOf(r, "json_marshal_mode", "canonical", "relaxed", "plain")],
 		ControlEvents: read(r, r.FieldBool, "control_events"),
 		Ordering:      oneOf(r, "ordering", OrderByDocument, OrderStrictly, OrderNone),
 		BufferBytes:   r.bufferBytes(),

@@ -1,6 +1,7 @@
 package changestream
 
 import (
+	"strconv"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -13,6 +14,8 @@ type Edit struct {
 	Kind EditKind
 	// Path is dotted, as the server reports it.
 	Path string
+	// Names is the components of Path. It is never empty.
+	Names []string
 	// Value is the new value, or the new length of a truncated array.
 	Value bson.RawValue
 }
@@ -30,18 +33,41 @@ const (
 // Edits lists an update description's edits in an order that applies: an array
 // is truncated before its elements are set.
 func Edits(description bson.Raw) []Edit {
+	// The server spells out the paths in which a name holds a dot or is a number.
+	spelledOut := map[string][]string{}
+	for path, list := range source.Fields(description.Lookup("disambiguatedPaths").Value) {
+		spelledOut[string(path)] = names(list)
+	}
 	var edits []Edit
+	add := func(kind EditKind, path []byte, value bson.RawValue) {
+		e := Edit{Kind: kind, Path: string(path), Names: spelledOut[string(path)], Value: value}
+		if len(e.Names) == 0 {
+			e.Names = strings.Split(e.Path, ".")
+		}
+		edits = append(edits, e)
+	}
 	for _, value := range source.Fields(description.Lookup("truncatedArrays").Value) {
-		entry := bson.Raw(value.Value)
-		edits = append(edits, Edit{Truncate, string(text(entry.Lookup("field"))), entry.Lookup("newSize")})
+		entry, _ := value.DocumentOK()
+		add(Truncate, text(entry.Lookup("field")), entry.Lookup("newSize"))
 	}
 	for _, value := range source.Fields(description.Lookup("removedFields").Value) {
-		edits = append(edits, Edit{Unset, string(text(value)), bson.RawValue{Type: bson.TypeNull}})
+		add(Unset, text(value), bson.RawValue{Type: bson.TypeNull})
 	}
 	for name, value := range source.Fields(description.Lookup("updatedFields").Value) {
-		edits = append(edits, Edit{Set, string(name), value})
+		add(Set, name, value)
 	}
 	return edits
+}
+
+func names(list bson.RawValue) (all []string) {
+	for _, value := range source.Fields(list.Value) {
+		name := string(text(value))
+		if index, isIndex := value.AsInt64OK(); isIndex {
+			name = strconv.FormatInt(index, 10)
+		}
+		all = append(all, name)
+	}
+	return all
 }
 
 // overlaps reports whether one dotted path is the other or lies within it.

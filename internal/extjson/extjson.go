@@ -25,6 +25,9 @@ const (
 	Plain
 )
 
+// Modes maps the values of json_marshal_mode to modes.
+var Modes = map[string]Mode{"canonical": Canonical, "relaxed": Relaxed, "plain": Plain}
+
 // MaxDepth is the deepest nesting that is encoded. A server allows 200 levels
 // and can be set to allow 1,000; a change event adds a few of its own.
 const MaxDepth = 1024

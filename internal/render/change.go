@@ -2,7 +2,6 @@ package render
 
 import (
 	"strconv"
-	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -117,14 +116,13 @@ func (e *Encoder) appendOperations(c *changestream.Change) error {
 		return err
 	}
 	e.bodies = append(e.bodies, `,"operations":[`...)
-	spelledOut, _ := c.Description.Lookup("disambiguatedPaths").DocumentOK()
 	for i, edit := range changestream.Edits(c.Description) {
 		if i > 0 {
 			e.bodies = append(e.bodies, ',')
 		}
 		e.bodies = append(e.bodies, `{"path":`...)
 		separator := byte('[')
-		for _, component := range components(edit.Path, spelledOut) {
+		for _, component := range edit.Names {
 			e.bodies, separator = extjson.AppendString(append(e.bodies, separator), component), ','
 		}
 		e.bodies = append(append(append(e.bodies, `],"type":"`...), edit.Kind...), `","value":`...)
@@ -137,22 +135,4 @@ func (e *Encoder) appendOperations(c *changestream.Change) error {
 	}
 	e.bodies = append(e.bodies, "]}"...)
 	return nil
-}
-
-// components splits a dotted path. The server spells out those in which a
-// field's own name holds a dot or is a number.
-func components(path string, spelledOut bson.Raw) []string {
-	list, ambiguous := spelledOut.Lookup(path).ArrayOK()
-	if !ambiguous {
-		return strings.Split(path, ".")
-	}
-	var names []string
-	for _, value := range source.Fields(bson.Raw(list)) {
-		name, isName := value.StringValueOK()
-		if index, isIndex := value.AsInt64OK(); !isName && isIndex {
-			name = strconv.FormatInt(index, 10)
-		}
-		names = append(names, name)
-	}
-	return names
 }

@@ -3,9 +3,10 @@ package audit
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/changestream"
 )
 
 // edit is one step of an update: it sets or removes a field, or truncates an array.
@@ -18,38 +19,17 @@ type edit struct {
 
 // editsOf lists an updateDescription in the order in which it applies.
 func editsOf(description bson.Raw) []edit {
-	disambiguated := map[string][]string{}
-	for _, e := range elements(description.Lookup("disambiguatedPaths")) {
-		var path []string
-		for _, component := range elements(e.Value()) {
-			name, ok := component.Value().StringValueOK()
-			if !ok {
-				index, _ := component.Value().AsInt64OK()
-				name = strconv.FormatInt(index, 10)
-			}
-			path = append(path, name)
-		}
-		disambiguated[e.Key()] = path
-	}
-	split := func(dotted string) []string {
-		if path := disambiguated[dotted]; len(path) > 0 {
-			return path
-		}
-		return strings.Split(dotted, ".")
-	}
-
 	var edits []edit
-	for _, e := range elements(description.Lookup("truncatedArrays")) {
-		field, _ := descend(e.Value(), []string{"field"}).StringValueOK()
-		length, _ := descend(e.Value(), []string{"newSize"}).AsInt64OK()
-		edits = append(edits, edit{path: split(field), truncate: true, length: int(max(length, 0))})
-	}
-	for _, e := range elements(description.Lookup("removedFields")) {
-		field, _ := e.Value().StringValueOK()
-		edits = append(edits, edit{path: split(field)})
-	}
-	for _, e := range elements(description.Lookup("updatedFields")) {
-		edits = append(edits, edit{path: split(e.Key()), value: e.Value()})
+	for _, e := range changestream.Edits(description) {
+		switch e.Kind {
+		case changestream.Truncate:
+			length, _ := e.Value.AsInt64OK()
+			edits = append(edits, edit{path: e.Names, truncate: true, length: int(max(length, 0))})
+		case changestream.Unset:
+			edits = append(edits, edit{path: e.Names})
+		case changestream.Set:
+			edits = append(edits, edit{path: e.Names, value: e.Value})
+		}
 	}
 	return edits
 }

@@ -22,8 +22,6 @@ const (
 	metaCursor = "Next-Cursor"
 )
 
-var modes = map[string]extjson.Mode{"canonical": extjson.Canonical, "relaxed": extjson.Relaxed, "plain": extjson.Plain}
-
 func processorSpec() *service.ConfigSpec {
 	return service.NewConfigSpec().
 		Categories("Services").
@@ -65,7 +63,7 @@ func newProcessor(conf *service.ParsedConfig, res *service.Resources) (service.P
 		return nil, err
 	}
 	var known bool
-	if p.mode, known = modes[mode]; !known {
+	if p.mode, known = extjson.Modes[mode]; !known {
 		return nil, fmt.Errorf("%s is %q: use canonical, relaxed or plain", fieldMode, mode)
 	}
 	if p.maxRecords, err = conf.FieldInt(fieldMaxRecords); err != nil {
