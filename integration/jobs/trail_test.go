@@ -132,6 +132,7 @@ func TestKeysFindTheirOwnDocument(t *testing.T) {
 		"not valid JSON":         api.get("{", "v", ""),
 		"fieldPath":              api.get("7", "a..b", ""),
 		"limit":                  api.get("7", "v", "limit=0"),
+		"collection: a cookie":   send(t, http.MethodGet, "http://"+api.Address()+"/auditrecords/7/v", http.Header{"Cookie": {"theme=dark; collection=summer"}}, ""),
 	} {
 		require.Equal(t, http.StatusBadRequest, r.status, cause)
 		require.Contains(t, r.body, cause)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -57,7 +58,13 @@ type key struct {
 
 func parseRequest(parameter func(name string) (string, bool)) (r request, err error) {
 	values := map[string]string{}
+	cookies, _ := parameter("Cookie")
+	sent := http.Request{Header: http.Header{"Cookie": {cookies}}}
 	for _, name := range []string{paramKey, paramField, paramDatabase, paramCollection, paramLimit, paramCursor} {
+		// Benthos puts a cookie in the metadata last, over what the URL said.
+		if _, err := sent.Cookie(name); err == nil {
+			return r, fmt.Errorf("%s: a cookie of this name would take the place of the parameter: send the request without it", name)
+		}
 		if values[name], _ = parameter(name); len(values[name]) > maxParameterBytes {
 			return r, fmt.Errorf("%s is too long: it may have %d bytes", name, maxParameterBytes)
 		}
