@@ -13,7 +13,7 @@ const (
 	mostArena  = 32 << 20
 )
 
-// arena is the memory for reading ahead, allocated once. A page is garbage as
+// arena is the memory for reading ahead, kept for reuse. A page is garbage as
 // soon as it is encoded, and with little else on the heap the collector would
 // run every few pages. Chunks that are never used take no resident memory.
 type arena struct {
@@ -23,7 +23,8 @@ type arena struct {
 
 func newArena(size int) *arena {
 	// One allocation would become resident as a whole whenever it began on used
-	// memory, because the runtime then clears all of it.
+	// memory, because the runtime then clears all of it. The first chunks are the
+	// likeliest to be resident already, so they are the first to be taken.
 	free := make([][]byte, min(size, mostArena)/chunkBytes)
 	for i := range slices.Backward(free) {
 		free[i] = make([]byte, chunkBytes)
