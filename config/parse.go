@@ -21,7 +21,7 @@ func Parse(parsed *service.ParsedConfig) (*Config, error) {
 
 	c := &Config{
 		Connection: conn,
-		Scope:      r.scope(),
+		Scope:      r.scope(conn),
 		Checkpoint: Checkpoint{
 			Cache:        r.text("checkpoint_cache"),
 			Key:          r.text("checkpoint_key"),
@@ -55,8 +55,8 @@ func Parse(parsed *service.ParsedConfig) (*Config, error) {
 	return c, nil
 }
 
-func (r *reader) scope() Scope {
-	database, resources := r.text("database"), r.Resources()
+func (r *reader) scope(server connection.Config) Scope {
+	database := r.text("database")
 	if slices.Contains([]string{"admin", "config", "local"}, database) {
 		r.refuse("database", "MongoDB has no change stream for its internal database %q", database)
 	} else if strings.ContainsAny(database, "/\\. \"$\x00") {
@@ -78,8 +78,7 @@ func (r *reader) scope() Scope {
 	if len(names)+len(texts) == 0 {
 		r.refuse("collections", "name at least one collection, or set collection_patterns")
 	}
-	own := func() []string { return connection.Own(resources, database) }
-	return Scope{Database: database, Names: names, Patterns: patterns, own: own}
+	return Scope{Database: database, Names: names, Patterns: patterns, Own: connection.OwnIn(r.Resources(), database), server: server}
 }
 
 func (r *reader) bufferBytes() int {

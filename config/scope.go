@@ -6,6 +6,8 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+
+	"github.com/mongocdc/mongocdc/internal/connection"
 )
 
 // Scope is the set of collections that an input captures.
@@ -14,9 +16,9 @@ type Scope struct {
 	// Names is sorted and has no repeats.
 	Names    []string
 	Patterns Patterns
-	// own lists the collections that this process writes to. It is asked each
-	// time, because Benthos builds outputs after inputs.
-	own func() []string
+	// Own is asked each time, because Benthos builds outputs after inputs.
+	Own    *connection.Own
+	server connection.Config
 }
 
 // Lists reports whether the collection is captured by its literal name.
@@ -27,7 +29,7 @@ func (s Scope) Lists(collection string) bool {
 
 // Captures reports whether the collection is captured by name or by pattern.
 func (s Scope) Captures(collection string) bool {
-	return s.Lists(collection) || s.Patterns.Match(collection) && !slices.Contains(s.own(), collection)
+	return s.Lists(collection) || s.Patterns.Match(collection) && !s.Own.Has(s.server, collection)
 }
 
 // Patterns matches whole collection names, and never a system collection.

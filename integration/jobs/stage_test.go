@@ -118,11 +118,28 @@ func TestOnlyARepeatedMessageIDCountsAsStaged(t *testing.T) {
 }
 
 func TestAPatternNeverCapturesTheOutbox(t *testing.T) {
-	db := newDatabase(t)
-	example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*").Start()
-	for n := range 3 {
-		db.Insert("other", bson.M{"_id": n})
-		waitCount(t, db, outbox, bson.M{"ChannelId": "other"}, n+1)
+	for _, host := range []string{"127.0.0.1", "localhost"} {
+		t.Run("on "+host, func(t *testing.T) {
+			db := newDatabase(t)
+			require.Contains(t, db.Server.URL(), "127.0.0.1")
+			example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*",
+				"output.mongodb_outbox.url="+strings.Replace(db.Server.URL(), "127.0.0.1", host, 1)).Start()
+			for n := range 3 {
+				db.Insert("other", bson.M{"_id": n})
+				waitCount(t, db, outbox, bson.M{"ChannelId": "other"}, n+1)
+			}
+			require.Len(t, staged(t, db), 3)
+		})
 	}
-	require.Len(t, staged(t, db), 3)
+}
+
+func TestAPatternCapturesTheNamesakeOfAnOutboxElsewhere(t *testing.T) {
+	db := newDatabase(t)
+	elsewhere := harness.NewPrivateDatabase(t, harness.OneMember).Sibling(db.Name())
+	db.Insert(outbox, bson.M{"_id": "copied"})
+	example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*", "input.mongodb_cdc.stream_snapshot=true",
+		"output.mongodb_outbox.url="+elsewhere.Server.URL()).Start()
+	waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "read"}, 1)
+	db.Insert(outbox, bson.M{"_id": "streamed"})
+	waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "insert"}, 1)
 }

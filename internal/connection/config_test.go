@@ -132,10 +132,11 @@ func TestReadPreference(t *testing.T) {
 func TestOwnCollectionsAreKeptByDatabase(t *testing.T) {
 	res, stop, err := service.NewResourceBuilder().Build()
 	require.NoError(t, err)
-	MarkOwn(res, "shop", "checkpoints")
-	MarkOwn(res, "shop", "checkpoints")
-	MarkOwn(res, "other", "audit")
-	assert.Equal(t, []string{"checkpoints"}, Own(res, "shop"))
-	assert.Empty(t, Own(res, "third"))
+	server := mustParse(t, "mongodb://h")
+	OwnIn(res, "shop").Add(&Writer{Server: server, Collections: []string{"checkpoints"}})
+	OwnIn(res, "other").Add(&Writer{Server: server, Collections: []string{"audit"}})
+	assert.True(t, OwnIn(res, "shop").Has(server, "checkpoints"))
+	assert.False(t, OwnIn(res, "shop").Has(server, "audit"))
+	assert.False(t, OwnIn(res, "third").Has(server, "checkpoints"))
 	require.NoError(t, stop(t.Context()))
 }

@@ -51,27 +51,27 @@ func New(ctx context.Context, client *mongo.Client, conf *config.Config) (*Sourc
 		arena:       newArena(conf.BufferBytes / 2),
 		collections: map[string]*Collection{},
 	}
-	var hello struct {
-		SetName string `bson:"setName"`
-		Msg     string `bson:"msg"`
+	deployment, err := conf.Connection.Describe(ctx, client)
+	if err != nil {
+		return nil, err
 	}
 	var build struct {
 		Version []int `bson:"versionArray"`
-	}
-	if err := s.Command(ctx, bson.D{{Key: "isMaster", Value: 1}}, &hello); err != nil {
-		return nil, fmt.Errorf("cannot ask MongoDB for its topology: %w", err)
 	}
 	if err := s.Command(ctx, bson.D{{Key: "buildInfo", Value: 1}}, &build); err != nil {
 		return nil, fmt.Errorf("cannot ask MongoDB for its version: %w", err)
 	}
 	copy(s.Version[:], build.Version)
-	s.Mongos = hello.Msg == "isdbgrid"
+	s.Mongos = deployment.Mongos()
 
-	if hello.SetName == "" && !s.Mongos {
+	if deployment.SetName == "" && !s.Mongos {
 		return nil, errors.New("MongoDB is a standalone server, which has no change stream: restart it with --replSet rs0 and run rs.initiate(); one member is enough")
 	}
 	if conf.FullDocument.UsesImages() && !s.Version.AtLeast(6) {
 		return nil, fmt.Errorf("%s needs MongoDB 6.0 or later, and the server is %s: upgrade it, or use %s", ImageSetting(conf), s.Version, config.UpdateLookup)
+	}
+	if err := conf.Scope.Own.Locate(ctx, conf.Connection, deployment, conf.Scope.Patterns.Match); err != nil {
+		return nil, err
 	}
 	return s, nil
 }

@@ -30,9 +30,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 
 	store := checkpoint.NewStore(pipeline, conf)
 	state := r.readCheckpoint(ctx, conf, store, pipeline)
-	for _, name := range connection.Own(pipeline, r.Database) {
-		connection.MarkOwn(parsed.Resources(), r.Database, name)
-	}
+	conf.Scope.Own.Add(connection.OwnIn(pipeline, r.Database).Writers()...)
 
 	client, err := conf.Connection.Open(ctx)
 	if r.problem(err) {

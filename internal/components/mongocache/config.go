@@ -58,8 +58,9 @@ func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error
 		return nil, fmt.Errorf("%s: must differ from %s, %s and %s", fieldValueField, fieldKeyField, idField, writtenField)
 	}
 
-	connection.MarkOwn(res, database, collection)
-	return &cache{records: store.New(server.OnPrimary(), database, collection), keyField: keyField, valueField: valueField}, nil
+	records := store.New(server, database, collection)
+	records.Own(res)
+	return &cache{records: records, keyField: keyField, valueField: valueField}, nil
 }
 
 func name(conf *service.ParsedConfig, field, forbidden string) (string, error) {

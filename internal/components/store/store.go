@@ -37,7 +37,7 @@ func Fields(defaultCollection string) []*service.ConfigField {
 
 // Store is one collection of records. It is safe for concurrent use.
 type Store struct {
-	connection connection.Config
+	writer     connection.Writer // has no collections unless Own was called
 	database   string
 	collection string
 
@@ -47,7 +47,7 @@ type Store struct {
 
 // New does not connect: a server that is down must not stop the process.
 func New(server connection.Config, database, collection string) *Store {
-	return &Store{connection: server, database: database, collection: collection, lock: semaphore.NewWeighted(1)}
+	return &Store{writer: connection.Writer{Server: server}, database: database, collection: collection, lock: semaphore.NewWeighted(1)}
 }
 
 // NewReader reads Fields, for a component that only reads.
@@ -64,18 +64,25 @@ func NewReader(conf *service.ParsedConfig) (*Store, error) {
 	return New(server, database, collection), nil
 }
 
-// NewWriter reads Fields, for a component that writes. It keeps patterns from
-// capturing the collection, its parts and its siblings with the given suffixes.
+// NewWriter reads Fields, for a component that writes to the collection, its
+// parts and its siblings with the given suffixes.
 func NewWriter(conf *service.ParsedConfig, res *service.Resources, suffixes ...string) (*Store, error) {
 	s, err := NewReader(conf)
 	if err != nil {
 		return nil, err
 	}
-	s.connection = s.connection.OnPrimary()
-	for _, suffix := range append([]string{"", partsSuffix}, suffixes...) {
-		connection.MarkOwn(res, s.database, s.collection+suffix)
-	}
+	s.Own(res, append(suffixes, partsSuffix)...)
 	return s, nil
+}
+
+// Own prepares a store that is not open yet for writing. It uses the primary, and
+// keeps patterns from capturing the collection and its siblings with the given suffixes.
+func (s *Store) Own(res *service.Resources, suffixes ...string) {
+	s.writer.Server, s.writer.Collections = s.writer.Server.OnPrimary(), []string{s.collection}
+	for _, suffix := range suffixes {
+		s.writer.Collections = append(s.writer.Collections, s.collection+suffix)
+	}
+	connection.OwnIn(res, s.database).Add(&s.writer)
 }
 
 // Open returns the collection, and connects first if need be. Whatever the URL
@@ -87,7 +94,7 @@ func (s *Store) Open(ctx context.Context) (*mongo.Collection, error) {
 	}
 	defer s.lock.Release(1)
 	if s.client == nil {
-		client, err := s.connection.Open(ctx)
+		client, err := s.writer.Open(ctx)
 		if err != nil {
 			return nil, err
 		}
