@@ -175,7 +175,7 @@ func TestKnownKeysOnShardsTellTwinsApart(t *testing.T) {
 	db.Admin(fmt.Sprintf(`{"enableSharding": %q, "primaryShard": %q}`, db.Name(), shards[0]))
 	db.Admin(fmt.Sprintf(`{"shardCollection": "%s.orders", "key": {"zone": 1}}`, db.Name()))
 	db.Admin(fmt.Sprintf(`{"split": "%s.orders", "middle": {"zone": 10}}`, db.Name()))
-	db.Admin(fmt.Sprintf(`{"moveChunk": "%s.orders", "find": {"zone": 10}, "to": %q}`, db.Name(), shards[1]))
+	db.MoveChunk("orders", `{"zone": 10}`, shards[1])
 	db.Insert("orders", `{"_id": 1, "zone": 1}`, `{"_id": 1, "zone": 11}`, `{"_id": 2, "zone": 2}`, `{"_id": 3, "zone": 13}`, `{"_id": 4}`)
 	p := newPipeline(t, db, `stream_snapshot: true`)
 	p.listFromReplica("{}", "orders")

@@ -153,7 +153,7 @@ func TestOneIDOnTwoShardsHasTwoTrails(t *testing.T) {
 	db.Admin(fmt.Sprintf(`{"shardCollection": %q, "key": {"region": 1}}`, namespace))
 	db.Admin(fmt.Sprintf(`{"split": %q, "middle": {"region": "m"}}`, namespace))
 	for i, region := range []string{"eu", "us"} {
-		db.Admin(fmt.Sprintf(`{"moveChunk": %q, "find": {"region": %q}, "to": %q}`, namespace, region, localserver.ShardNames()[i]))
+		db.MoveChunk("orders", fmt.Sprintf(`{"region": %q}`, region), localserver.ShardNames()[i])
 	}
 	db.Update("orders", `{"region": "eu"}`, `{"$set": {"v": "sharded"}}`)
 	db.Insert("orders", `{"_id": 2, "region": "eu", "v": "west"}`, `{"_id": 2, "region": "us", "v": "east"}`)

@@ -40,7 +40,7 @@ func moveFrom(db *harness.Database, key string) {
 	migrating.Lock()
 	defer migrating.Unlock()
 	db.Admin(fmt.Sprintf(`{"split": "%s.c", "middle": %s}`, db.Name(), key))
-	db.Admin(fmt.Sprintf(`{"moveChunk": "%s.c", "find": %s, "to": "shard1"}`, db.Name(), key))
+	db.MoveChunk("c", key, "shard1")
 }
 
 // newByZone is newSharded with zones below 100 on shard0, and the rest on shard1.

@@ -1,0 +1,26 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+)
+
+const lockTimeout = 24
+
+// MoveChunk moves the chunk that holds key, given in Extended JSON, to a shard.
+// A busy shard gives up a move rather than wait for a lock, so it is asked again.
+func (db *Database) MoveChunk(collection, key, shard string) {
+	db.t.Helper()
+	command := Doc(db.t, fmt.Sprintf(`{"moveChunk": "%s.%s", "find": %s, "to": %q}`, db.Name(), collection, key, shard))
+	Eventually(db.t, func() error {
+		err := db.Sibling("admin").RunCommand(db.t.Context(), command).Err()
+		var refusal mongo.ServerError
+		if !errors.As(err, &refusal) || !refusal.HasErrorCode(lockTimeout) {
+			require.NoError(db.t, err)
+		}
+		return err
+	})
+}
