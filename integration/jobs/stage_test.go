@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/internal/localserver"
 )
 
 const outbox = "outbox_messages"
@@ -118,12 +119,22 @@ func TestOnlyARepeatedMessageIDCountsAsStaged(t *testing.T) {
 }
 
 func TestAPatternNeverCapturesTheOutbox(t *testing.T) {
-	for _, host := range []string{"127.0.0.1", "localhost"} {
-		t.Run("on "+host, func(t *testing.T) {
+	for name, c := range map[string]struct {
+		host   string
+		exists bool
+	}{
+		"by one address":                   {"127.0.0.1", false},
+		"by another address":               {"localhost", false},
+		"by another, and existing already": {"localhost", true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			db := newDatabase(t)
 			require.Contains(t, db.Server.URL(), "127.0.0.1")
+			if c.exists {
+				db.Run(bson.M{"create": outbox})
+			}
 			example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*",
-				"output.mongodb_outbox.url="+strings.Replace(db.Server.URL(), "127.0.0.1", host, 1)).Start()
+				"output.mongodb_outbox.url="+strings.Replace(db.Server.URL(), "127.0.0.1", c.host, 1)).Start()
 			for n := range 3 {
 				db.Insert("other", bson.M{"_id": n})
 				waitCount(t, db, outbox, bson.M{"ChannelId": "other"}, n+1)
@@ -134,12 +145,18 @@ func TestAPatternNeverCapturesTheOutbox(t *testing.T) {
 }
 
 func TestAPatternCapturesTheNamesakeOfAnOutboxElsewhere(t *testing.T) {
-	db := newDatabase(t)
-	elsewhere := harness.NewPrivateDatabase(t, harness.OneMember).Sibling(db.Name())
-	db.Insert(outbox, bson.M{"_id": "copied"})
-	example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*", "input.mongodb_cdc.stream_snapshot=true",
-		"output.mongodb_outbox.url="+elsewhere.Server.URL()).Start()
-	waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "read"}, 1)
-	db.Insert(outbox, bson.M{"_id": "streamed"})
-	waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "insert"}, 1)
+	// Any two sharded clusters describe themselves alike.
+	for name, topology := range map[string]localserver.Options{"replica sets": harness.OneMember, "sharded clusters": harness.TwoShards} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db := harness.NewDatabase(t, topology)
+			elsewhere := harness.NewPrivateDatabase(t, topology).Sibling(db.Name())
+			db.Insert(outbox, bson.M{"_id": "copied"})
+			example(t, db, "outbox.yaml", "input.mongodb_cdc.collection_patterns=.*", "input.mongodb_cdc.stream_snapshot=true",
+				"output.mongodb_outbox.url="+elsewhere.Server.URL()).Start()
+			waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "read"}, 1)
+			db.Insert(outbox, bson.M{"_id": "streamed"})
+			waitCount(t, elsewhere, outbox, bson.M{"ChannelId": outbox, "EventType": "insert"}, 1)
+		})
+	}
 }

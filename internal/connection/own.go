@@ -29,6 +29,8 @@ type Writer struct {
 	// deployment is known before the first write. URLs cannot tell whether they
 	// lead to one deployment, because a server goes by many names.
 	deployment atomic.Pointer[Deployment]
+	// apart holds the Hosts of the readers that are proved to be elsewhere.
+	apart sync.Map
 }
 
 type ownKey struct{ database string }
@@ -58,7 +60,7 @@ func (o *Own) Has(reader Config, collection string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.ContainsFunc(o.writers, func(w *Writer) bool {
-		if !slices.Contains(w.Collections, collection) {
+		if !slices.Contains(w.Collections, collection) || w.isApart(reader) {
 			return false
 		}
 		written := w.deployment.Load()
@@ -66,25 +68,48 @@ func (o *Own) Has(reader Config, collection string) bool {
 	})
 }
 
-// Locate records a reader's deployment, and asks for that of each writer of a
-// matching collection that has yet to connect: the reader is about to decide
-// what it copies.
-func (o *Own) Locate(ctx context.Context, reader Config, read Deployment, matches func(collection string) bool) error {
+// Locate records a reader's deployment, and compares it with that of each writer
+// of a matching collection: the reader is about to decide what it copies.
+func (o *Own) Locate(ctx context.Context, reader Config, db *mongo.Database, read Deployment, matches func(collection string) bool) error {
 	o.mu.Lock()
 	o.readers[reader.Hosts()] = read
 	o.mu.Unlock()
 	for _, w := range o.Writers() {
 		i := slices.IndexFunc(w.Collections, matches)
-		if i < 0 || w.Server.Hosts() == reader.Hosts() || w.deployment.Load() != nil {
+		if i < 0 || w.Server.Hosts() == reader.Hosts() || w.isApart(reader) {
 			continue
 		}
-		client, err := w.Open(ctx)
-		if err != nil {
+		if err := w.compare(ctx, reader, db); err != nil {
 			return fmt.Errorf("collection_patterns matches %q, and it is not known whether this process writes to that collection or to a namesake: %w", w.Collections[i], err)
 		}
-		_ = client.Disconnect(ctx)
 	}
 	return nil
+}
+
+// compare learns the writer's deployment, and whether the collections of its
+// names in the reader's db are others. Their UUIDs show that even where the two
+// deployments describe themselves alike.
+func (w *Writer) compare(ctx context.Context, reader Config, db *mongo.Database) error {
+	// The reader goes first, so that a collection created meanwhile proves nothing.
+	read, err := collectionUUIDs(ctx, db, w.Collections)
+	if err != nil || len(read) == 0 && w.deployment.Load() != nil {
+		return err
+	}
+	client, err := w.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Disconnect(ctx) }()
+	written, err := collectionUUIDs(ctx, client.Database(db.Name()), w.Collections)
+	if err == nil && len(read) > 0 && !overlap(read, written) {
+		w.apart.Store(reader.Hosts(), true)
+	}
+	return err
+}
+
+func (w *Writer) isApart(reader Config) bool {
+	_, apart := w.apart.Load(reader.Hosts())
+	return apart
 }
 
 // Open is Server.Open, and learns which deployment is written to.

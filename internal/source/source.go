@@ -70,7 +70,7 @@ func New(ctx context.Context, client *mongo.Client, conf *config.Config) (*Sourc
 	if conf.FullDocument.UsesImages() && !s.Version.AtLeast(6) {
 		return nil, fmt.Errorf("%s needs MongoDB 6.0 or later, and the server is %s: upgrade it, or use %s", ImageSetting(conf), s.Version, config.UpdateLookup)
 	}
-	if err := conf.Scope.Own.Locate(ctx, conf.Connection, deployment, conf.Scope.Patterns.Match); err != nil {
+	if err := conf.Scope.Own.Locate(ctx, conf.Connection, s.Database, deployment, conf.Scope.Patterns.Match); err != nil {
 		return nil, err
 	}
 	return s, nil
