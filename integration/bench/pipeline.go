@@ -28,21 +28,34 @@ type work struct {
 
 // works loads a dataset, and measures its snapshot and its two backlogs.
 func (d *dataset) works(ctx context.Context, measure func(work) error) error {
-	inserts, err := d.insert(ctx)
-	if err != nil {
+	return worksOf(ctx, []*dataset{d}, func(works []work) error { return measure(works[0]) })
+}
+
+// worksOf is works for several datasets, in step.
+func worksOf(ctx context.Context, datasets []*dataset, measure func([]work) error) error {
+	var snapshots, inserts, updates []work
+	for _, d := range datasets {
+		position, err := d.insert(ctx)
+		if err != nil {
+			return err
+		}
+		snapshots = append(snapshots, work{dataset: d, name: "Snapshot", messages: d.documents})
+		inserts = append(inserts, work{dataset: d, name: "Inserts", position: position, messages: d.documents})
+	}
+	if err := measure(snapshots); err != nil {
 		return err
 	}
-	if err := measure(work{dataset: d, name: "Snapshot", messages: d.documents}); err != nil {
+	if err := measure(inserts); err != nil {
 		return err
 	}
-	if err := measure(work{dataset: d, name: "Inserts", position: inserts, messages: d.documents}); err != nil {
-		return err
+	for _, d := range datasets {
+		position, err := d.update(ctx)
+		if err != nil {
+			return err
+		}
+		updates = append(updates, work{dataset: d, name: "Updates", position: position, messages: d.documents})
 	}
-	updates, err := d.update(ctx)
-	if err != nil {
-		return err
-	}
-	return measure(work{dataset: d, name: "Updates", position: updates, messages: d.documents})
+	return measure(updates)
 }
 
 // pipeline is a running child.

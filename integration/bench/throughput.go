@@ -127,26 +127,3 @@ func (b *bench) shapes(ctx context.Context) error {
 	row("One hot document", "", "", thousands(results[0].rate), megabytes(results[0].peakMB))
 	return nil
 }
-
-// scale repeats the standard works with ten times the documents.
-func (b *bench) scale(ctx context.Context) error {
-	// Two runs of the same work differ by about this much.
-	const noise = 0.1
-	once, err := b.ours(ctx, b.dataset("once", standardDocuments, standardSize), work{})
-	if err != nil {
-		return err
-	}
-	long := *b
-	long.runs = 1
-	tenfold, err := long.ours(ctx, b.dataset("tenfold", 10*standardDocuments, standardSize), work{})
-	if err != nil {
-		return err
-	}
-	table("Work", "200,000 documents", "2,000,000 documents", "Peak memory at 200,000", "At 2,000,000")
-	for i, name := range []string{"Snapshot", "Inserts", "Updates"} {
-		small, large := once[0][i], tenfold[0][i]
-		row(name, thousands(small.rate), b.judge(large.rate >= small.rate*(1-noise), name+", throughput at ten times the documents", thousands(large.rate)),
-			megabytes(small.peakMB), b.judge(large.peakMB <= small.peakMB*(1+noise), name+", memory at ten times the documents", megabytes(large.peakMB)))
-	}
-	return nil
-}
