@@ -8,7 +8,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 )
 
 // Deployment is what a server tells any client of the deployment that it is part of.
@@ -38,20 +37,4 @@ func (c Config) Describe(ctx context.Context, client *mongo.Client) (d Deploymen
 		return d, fmt.Errorf("cannot ask MongoDB at %s for its topology: %w", c.Hosts(), err)
 	}
 	return d, nil
-}
-
-// collectionUUIDs returns those of the named collections that exist.
-func collectionUUIDs(ctx context.Context, db *mongo.Database, names []string) (uuids []string, err error) {
-	filter := bson.M{"name": bson.M{"$in": names}, "type": "collection"}
-	cursor, err := db.RunCommandCursor(ctx, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: filter}},
-		options.RunCmd().SetReadPreference(readpref.PrimaryPreferred()))
-	if err != nil {
-		return nil, err
-	}
-	var entries []bson.Raw
-	err = cursor.All(ctx, &entries)
-	for _, entry := range entries {
-		uuids = append(uuids, string(entry.Lookup("info", "uuid").Value))
-	}
-	return uuids, err
 }

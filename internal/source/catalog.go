@@ -8,26 +8,10 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/connection"
 )
-
-// listed is an entry of the listCollections reply.
-type listed struct {
-	Name    string `bson:"name"`
-	Type    string `bson:"type"`
-	Options struct {
-		Validator bson.Raw `bson:"validator"`
-		Images    struct {
-			Enabled bool `bson:"enabled"`
-		} `bson:"changeStreamPreAndPostImages"`
-	} `bson:"options"`
-	Info struct {
-		UUID bson.Binary `bson:"uuid"`
-	} `bson:"info"`
-}
 
 // List describes, in name order, the captured collections that exist, and
 // refuses any that cannot be captured as configured.
@@ -98,7 +82,11 @@ func (s *Source) remember(c *Collection) {
 
 // describe reads one captured collection, or all of them if only is empty.
 func (s *Source) describe(ctx context.Context, only string) ([]*Collection, error) {
-	entries, err := s.listCollections(ctx, only)
+	var filter bson.M
+	if only != "" {
+		filter = bson.M{"name": only}
+	}
+	entries, err := connection.ListCollections(ctx, s.Database, filter)
 	if err != nil {
 		return nil, s.Explain(fmt.Errorf("cannot list the collections of database %q: %w", s.Database.Name(), err))
 	}
@@ -112,7 +100,7 @@ func (s *Source) describe(ctx context.Context, only string) ([]*Collection, erro
 	}
 
 	if only == "" {
-		s.capturesAll.Store(!slices.ContainsFunc(entries, func(e listed) bool { return !s.Conf.Scope.Captures(e.Name) }))
+		s.capturesAll.Store(!slices.ContainsFunc(entries, func(e connection.Listed) bool { return !s.Conf.Scope.Captures(e.Name) }))
 	}
 	var found []*Collection
 	for _, entry := range entries {
@@ -147,22 +135,7 @@ func (s *Source) describe(ctx context.Context, only string) ([]*Collection, erro
 	return found, nil
 }
 
-// listCollections asks the primary where it can, because a lagging secondary
-// may not know of a collection that the stream has already reported.
-func (s *Source) listCollections(ctx context.Context, only string) (entries []listed, err error) {
-	command := bson.D{{Key: "listCollections", Value: 1}}
-	if only != "" {
-		command = append(command, bson.E{Key: "filter", Value: bson.D{{Key: "name", Value: only}}})
-	}
-	cursor, err := s.Database.RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(readpref.PrimaryPreferred()))
-	if err != nil {
-		return nil, err
-	}
-	err = cursor.All(ctx, &entries)
-	return entries, err
-}
-
-func (s *Source) checkType(entry listed) error {
+func (s *Source) checkType(entry connection.Listed) error {
 	if entry.Type == "collection" || !s.Conf.Scope.Lists(entry.Name) {
 		return nil
 	}
