@@ -1,11 +1,11 @@
 package harness
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/stretchr/testify/require"
-	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/internal/source"
 )
 
 const lockTimeout = 24
@@ -17,8 +17,7 @@ func (db *Database) MoveChunk(collection, key, shard string) {
 	command := Doc(db.t, fmt.Sprintf(`{"moveChunk": "%s.%s", "find": %s, "to": %q}`, db.Name(), collection, key, shard))
 	Eventually(db.t, func() error {
 		err := db.Sibling("admin").RunCommand(db.t.Context(), command).Err()
-		var refusal mongo.ServerError
-		if !errors.As(err, &refusal) || !refusal.HasErrorCode(lockTimeout) {
+		if !source.HasCode(err, lockTimeout) {
 			require.NoError(db.t, err)
 		}
 		return err
