@@ -158,13 +158,28 @@ func toTheEnd(start func(work) (*pipeline, error)) contender {
 // result is the medians of several runs, and their highest peak.
 type result struct{ rate, cores, serverCores, peakMB float64 }
 
-// race runs the contenders in turn, so that a noisy minute touches all alike.
+// entrant is a contender with its work.
+type entrant struct {
+	run  contender
+	work work
+}
+
+// race has the contenders take turns at one work.
 func (b *bench) race(ctx context.Context, w work, contenders ...contender) ([]result, error) {
-	samples := make([]struct{ rate, cores, serverCores, peakMB []float64 }, len(contenders))
+	var entrants []entrant
+	for _, run := range contenders {
+		entrants = append(entrants, entrant{run, w})
+	}
+	return b.inTurn(ctx, entrants...)
+}
+
+// inTurn runs the entrants in turn, so that a noisy minute touches all alike.
+func (b *bench) inTurn(ctx context.Context, entrants ...entrant) ([]result, error) {
+	samples := make([]struct{ rate, cores, serverCores, peakMB []float64 }, len(entrants))
 	for range b.runs {
-		for i, run := range contenders {
+		for i, e := range entrants {
 			before := cpuTime(b.serverPID())
-			r, err := run(ctx, w)
+			r, err := e.run(ctx, e.work)
 			if err != nil {
 				return nil, err
 			}

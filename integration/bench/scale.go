@@ -13,11 +13,8 @@ func (b *bench) scale(ctx context.Context) error {
 	datasets := []*dataset{b.dataset("tenfold", 10*standardDocuments, standardSize), b.dataset("once", standardDocuments, standardSize)}
 	table("Work", "200,000 documents", "2,000,000 documents", "Peak memory at 200,000", "At 2,000,000", "µs of CPU a document at 200,000, pipeline + server", "At 2,000,000")
 	return worksOf(ctx, datasets, func(works []work) error {
-		var sizes []contender
-		for _, w := range works {
-			sizes = append(sizes, func(ctx context.Context, _ work) (report, error) { return toTheEnd(b.startOurs)(ctx, w) })
-		}
-		results, err := b.race(ctx, work{}, sizes...)
+		ours := toTheEnd(b.startOurs)
+		results, err := b.inTurn(ctx, entrant{ours, works[0]}, entrant{ours, works[1]})
 		if err != nil {
 			return err
 		}
