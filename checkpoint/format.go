@@ -24,13 +24,28 @@ type Checkpoint struct {
 	Schemas []byte `json:"schemas,omitempty"`
 }
 
+// withTypeBits stores a token's second member beside its first, in Extended JSON.
+type withTypeBits struct {
+	Checkpoint
+	TypeBits struct {
+		Binary struct {
+			Bytes   []byte `json:"base64"`
+			Subtype string `json:"subType"`
+		} `json:"$binary"`
+	} `json:"_typeBits,omitzero"`
+}
+
 // errTorn marks what an interrupted write leaves: nothing, or a beginning.
 var errTorn = errors.New("it is empty or cut short")
 
 // Encode returns the stored form of c, in the current format version.
 func (c Checkpoint) Encode() ([]byte, error) {
 	c.Version = formatVersion
-	return json.Marshal(c)
+	stored := withTypeBits{Checkpoint: c}
+	if data, typeBits := c.Position.Parts(); len(typeBits) > 0 {
+		stored.Position, stored.TypeBits.Binary.Bytes, stored.TypeBits.Binary.Subtype = Position(data), typeBits, "00"
+	}
+	return json.Marshal(stored)
 }
 
 // Decode reads a stored checkpoint, or a bare resume token in Extended JSON.
@@ -51,14 +66,16 @@ func Decode(stored []byte) (*Checkpoint, error) {
 		return nil, fmt.Errorf("it has format version %d and this release reads up to %d, so it needs a newer release", head.Version, formatVersion)
 	}
 
-	var c Checkpoint
-	err := json.Unmarshal(stored, &c)
+	var whole withTypeBits
+	err := json.Unmarshal(stored, &whole)
+	c := whole.Checkpoint
 	if err != nil {
 		return nil, fmt.Errorf("it is not a checkpoint: %w", err)
 	}
 	if c.Position, err = parsePosition(string(c.Position)); err != nil {
 		return nil, err
 	}
+	c.Position = Position(AppendTypeBits([]byte(c.Position), whole.TypeBits.Binary.Bytes))
 	if c.Version == 0 {
 		return &Checkpoint{State: State{Position: c.Position}}, nil
 	}

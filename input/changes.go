@@ -85,7 +85,7 @@ func (s *sequencer) emitStructural(c *changestream.Change) error {
 	delete(s.unrecorded, arrived)
 	s.renamed[arrived] = true
 
-	position, copyArrived := checkpoint.Position(c.Token), s.conf.Snapshot.Enabled
+	position, copyArrived := c.Position(), s.conf.Snapshot.Enabled
 	return s.announce(render.Structural(c, cmp.Or(gone, arrived)), func(st *checkpoint.State) {
 		st.Advance(position)
 		if delete(st.Collections, gone); scope.Lists(gone) {

@@ -40,8 +40,8 @@ type Namespace struct {
 type Change struct {
 	Operation Operation
 	Time      bson.Timestamp
-	// Token is the _data of the event's resume token.
-	Token []byte
+	// Token and TypeBits are the _data and _typeBits of the event's resume token.
+	Token, TypeBits []byte
 	// Unfinished says that a restart after this change must begin before its
 	// event, because more of that event or of an earlier one is still to come.
 	Unfinished bool
@@ -72,6 +72,14 @@ type Change struct {
 	split bson.Raw
 }
 
+// AppendPosition appends the position just after the change's event.
+func (c *Change) AppendPosition(dst []byte) []byte {
+	return checkpoint.AppendTypeBits(append(dst, c.Token...), c.TypeBits)
+}
+
+// Position returns the position just after the change's event.
+func (c *Change) Position() checkpoint.Position { return checkpoint.Position(c.AppendPosition(nil)) }
+
 // Page is a run of changes, possibly empty, and the position after them.
 type Page struct {
 	Changes  []Change
@@ -101,7 +109,7 @@ func parse(event bson.Raw, previous *Change) Change {
 		doc, _ := value.DocumentOK()
 		switch string(name) {
 		case "_id":
-			c.Token = text(doc.Lookup("_data"))
+			c.Token, c.TypeBits = parseToken(doc)
 		case "operationType":
 			c.Operation = intern(text(value), previous.Operation)
 		case "clusterTime":
@@ -127,6 +135,18 @@ func parse(event bson.Raw, previous *Change) Change {
 		}
 	}
 	return c
+}
+
+func parseToken(token bson.Raw) (data, typeBits []byte) {
+	for name, value := range source.Fields(token) {
+		switch string(name) {
+		case "_data":
+			data = text(value)
+		case "_typeBits":
+			_, typeBits, _ = value.BinaryOK()
+		}
+	}
+	return data, typeBits
 }
 
 // sessionOf returns the id within which transactions are numbered. One that the

@@ -66,7 +66,7 @@ func (r *resolver) resolve(ctx context.Context, page Page) bool {
 func lastPosition(changes []Change) checkpoint.Position {
 	for i := range slices.Backward(changes) {
 		if !changes[i].Unfinished {
-			return checkpoint.Position(changes[i].Token)
+			return changes[i].Position()
 		}
 	}
 	return ""

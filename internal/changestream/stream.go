@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
@@ -127,7 +126,7 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 
 	reached := positionOf(s.cursor)
 	if s.fragments.open() {
-		reached = checkpoint.Position(last.Token)
+		reached = last.Position()
 	}
 	if i := s.firstStranger(page.Changes); i >= 0 {
 		// The stream goes on from just before it, with the filter. No position
@@ -173,7 +172,7 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 		at := s.position.Timestamp()
 		opts.SetStartAtOperationTime(&at)
 	} else {
-		opts.SetStartAfter(bson.D{{Key: "_data", Value: string(s.position)}})
+		opts.SetStartAfter(s.position.Token())
 	}
 	s.fragments = assembler{}
 	s.cursor, err = watch(ctx, s.src, opts, !s.unfiltered)

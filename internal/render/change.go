@@ -57,7 +57,8 @@ func (e *Encoder) change(c changestream.Change) (err error) {
 		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
 	}
 	if !c.Unfinished {
-		p.resume = c.Token
+		e.key = c.AppendPosition(e.key[:0])
+		p.resume = e.key
 	}
 	if mode == config.Images && c.Document != nil {
 		p.before = c.Before
