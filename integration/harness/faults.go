@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/localserver"
 )
 
 // RollOplog pushes everything written so far out of a TinyOplog deployment's
@@ -21,6 +24,16 @@ func (db *Database) RollOplog() {
 func (db *Database) StepDown() {
 	db.t.Helper()
 	require.NoError(db.t, db.Server.StepDown(db.t.Context()))
+}
+
+// Freeze halts a server until thaw is called or the test ends. It is so for
+// every database on it: see NewPrivateDatabase.
+func Freeze(t testing.TB, server *localserver.Server) (thaw func()) {
+	t.Helper()
+	require.NoError(t, server.Freeze())
+	thaw = sync.OnceFunc(func() { require.NoError(t, server.Thaw()) })
+	t.Cleanup(thaw)
+	return thaw
 }
 
 // Failure says how commands fail. Set Code, CloseConnection or Stall.

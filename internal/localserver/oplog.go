@@ -17,7 +17,7 @@ func (d *Deployment) RollOplog(ctx context.Context) error {
 	if !d.options.TinyOplog {
 		return errors.New("rolling the oplog needs Options.TinyOplog")
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	sets := [][]*Member{d.Members}
 	if d.Router != nil {

@@ -118,7 +118,7 @@ func (d *Deployment) AwaitPrimary(ctx context.Context) (*Member, error) {
 }
 
 func awaitPrimary(ctx context.Context, members []*Member) (*Member, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var primary *Member
 	err := retry(ctx, "waiting for a primary", func() error {

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait on a server, generously, for loaded machines.
-const patience = 3 * time.Minute
+// timeout bounds every wait on a server, generously, for loaded machines.
+const timeout = 3 * time.Minute
 
 // Server is one mongod, mongos or redis-server, with a port and a folder that
 // it keeps across restarts. Start, Stop and Kill are not for concurrent use.
@@ -59,7 +59,7 @@ func (s *Server) Start(ctx context.Context) error {
 		return err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)

@@ -41,7 +41,7 @@ func (d *Deployment) start(ctx context.Context) error {
 		return err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, set := range sets {
