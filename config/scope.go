@@ -32,7 +32,17 @@ func (s Scope) Captures(collection string) bool {
 	return s.Lists(collection) || s.Patterns.Match(collection) && !s.Own.Has(s.server, collection)
 }
 
-// Patterns matches whole collection names, and never a system collection.
+// serverNames matches the start of the names that the server keeps for itself,
+// in both RE2 and PCRE. A temporary collection holds another's documents under
+// a name that exclude_fields cannot know.
+const serverNames = `system\.` + // also resharding's
+	`|tmp\.agg_out\.|tmp\.mr\.` + // $out and mapReduce
+	`|tmp[\w-]{5}\.(?:convertToCapped\.|(?:renameCollection|rename|create)\z)` +
+	`|rollback\.tmp[\w-]{5}\z`
+
+var serverName = regexp.MustCompile(`\A(?:` + serverNames + `)`)
+
+// Patterns matches whole collection names, and never a system or temporary collection.
 type Patterns struct {
 	// Texts are the patterns as the user wrote them.
 	Texts []string
@@ -60,7 +70,7 @@ func CompilePatterns(texts []string) (Patterns, error) {
 
 // Match reports whether any pattern matches the whole name.
 func (p Patterns) Match(collection string) bool {
-	return p.whole != nil && !isSystem(collection) && p.whole.MatchString(collection)
+	return p.whole != nil && p.whole.MatchString(collection) && !serverName.MatchString(collection)
 }
 
 // PCRE returns all the patterns as one for the server, or "" if there are none.
@@ -68,7 +78,7 @@ func (p Patterns) PCRE() string {
 	if p.whole == nil {
 		return ""
 	}
-	return p.whole.String()
+	return `\A(?!` + serverNames + `)` + p.whole.String()
 }
 
 func isSystem(collection string) bool { return strings.HasPrefix(collection, "system.") }
