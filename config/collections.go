@@ -79,7 +79,7 @@ func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
 		if err != nil {
 			r.refuse(field, "%q: %w", collection, err)
 		} else if path, overlaps := paths.Overlap("_id"); overlaps {
-			r.refuse(field, "path %q overlaps _id, which identifies every message; remove it", path)
+			r.refuse(field, "path %q overlaps _id, which identifies every message; remove it, or name the fields that a leading * stands for", path)
 		}
 		compiled[collection] = paths
 	}

@@ -84,8 +84,24 @@ type Config struct {
 	excluded perCollection[*exclude.Paths]
 }
 
-// Excluded returns the paths kept out of a collection's messages.
-func (c *Config) Excluded(collection string) *exclude.Paths { return c.excluded.of(collection) }
+// Excluded returns the paths kept out of the messages of a collection that has
+// gone by all these names. For one name it returns the same value each time.
+func (c *Config) Excluded(names ...string) *exclude.Paths {
+	var all *exclude.Paths
+	for _, name := range names {
+		all = all.Union(c.excluded.of(name))
+	}
+	return all
+}
+
+// Conceal returns an error that is fit to be shown: one that quotes no excluded
+// value. Every error from a read of documents must pass through it.
+func (c *Config) Conceal(err error) error {
+	if len(c.excluded) == 0 {
+		return err
+	}
+	return exclude.Conceal(err)
+}
 
 // Checkpoint says where and when the checkpoint is written.
 type Checkpoint struct {

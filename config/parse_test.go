@@ -76,6 +76,7 @@ func TestAWrongValueIsRefusedByItsField(t *testing.T) {
 		`start_at: "2999-01-01T00:00:00Z"`:   "is in the future",
 		`exclude_fields: {order: [a]}`:       `field exclude_fields: collection "order" is not captured`,
 		`exclude_fields: {"*": [_id.a]}`:     "overlaps _id",
+		`exclude_fields: {"*": ["*.a"]}`:     "overlaps _id",
 		`exclude_fields: {orders: a}`:        "must be a list",
 		`exclude_fields: {orders: [a..b]}`:   "field exclude_fields: ",
 		`gap_repair: {changed_at: {x: a}}`:   `field gap_repair.changed_at: collection "x" is not captured`,
@@ -108,6 +109,19 @@ func TestPatternsMatchWholeNames(t *testing.T) {
 	}
 }
 
+func TestPatternsMatchNoTemporaryCollection(t *testing.T) {
+	scope := mustParse(t, `collection_patterns: ['.*']`).Scope
+	for _, name := range []string{
+		"tmp.agg_out.5c1f0e3a-7b1d-4c55-9d0e-2f6a8b9c0d1e", "tmp.mr.users_12", "tmpA1b2c.renameCollection", "tmpA1b2c.rename",
+		"tmpA1b2c.convertToCapped.users", "tmpA1b2c.create", "rollback.tmpA1b2c", "system.resharding.5c1f0e3a",
+	} {
+		require.False(t, scope.Captures(name), name)
+	}
+	for _, name := range []string{"tmp", "tmp.users", "tmp_users", "tmp.mrs", "tmpusers.created", "my.tmp.agg_out.x"} {
+		require.True(t, scope.Captures(name), name)
+	}
+}
+
 func TestSettingsForAllCollectionsCombineWithThoseForOne(t *testing.T) {
 	c := mustParse(t, `collections: [a, b], exclude_fields: {"*": [x], a: [y]}, gap_repair: {changed_at: {"*": at, a: when}}`)
 	excludes := func(collection, field string) bool {
@@ -116,6 +130,8 @@ func TestSettingsForAllCollectionsCombineWithThoseForOne(t *testing.T) {
 	}
 	require.True(t, excludes("a", "x") && excludes("a", "y") && excludes("b", "x"))
 	require.False(t, excludes("b", "y"))
+	_, follows := c.Excluded("b", "a").Overlap("y")
+	require.True(t, follows, "b was once named a")
 	require.Equal(t, "when", c.Gap.ChangedAt("a"))
 	require.Equal(t, "at", c.Gap.ChangedAt("b"))
 }

@@ -35,7 +35,7 @@ func scopeFields() []*service.ConfigField {
 			Description("Literal names of the collections to capture. Required unless `collection_patterns` is set. One that does not exist yet is captured once it is created.").
 			Default([]string{}),
 		service.NewStringListField("collection_patterns").
-			Description("RE2 patterns, each matched against a collection's whole name. New matches are captured as they appear. They never match `system.*`, a view, a time-series collection, or a collection that a mongocdc component of the same process writes to.").
+			Description("RE2 patterns, each matched against a collection's whole name. New matches are captured as they appear. They never match `system.*`, a temporary collection of the server's (as `$out` makes), a view, a time-series collection, or a collection that a mongocdc component of the same process writes to.").
 			Example([]string{"orders_.*"}).
 			Default([]string{}),
 	}
@@ -131,7 +131,7 @@ func messageFields() []*service.ConfigField {
 			Description("How BSON is written as JSON. Fields keep their stored order.").
 			Default("canonical"),
 		service.NewAnyMapField("exclude_fields").
-			Description("Maps a collection name, or `\"*\"` for all, to dotted paths that appear in no body, update description, image or schema. Paths pass through arrays. A path may not overlap `_id` or a shard key.").
+			Description("Maps a collection name, or `\"*\"` for all, to dotted paths that appear in no body, update description, image or schema. Paths pass through arrays, and `*` in one stands for any one name or index. A path may not overlap `_id` or a shard key.").
 			Example(map[string]any{"users": []any{"password", "cards.pan"}}).
 			Default(map[string]any{}),
 		service.NewBoolField("control_events").

@@ -57,6 +57,7 @@ func (in *cdcInput) load(ctx context.Context) error {
 		return fmt.Errorf("the checkpoint at %s is corrupt: %w; restore it, or remove its member \"schemas\"", in.store, err)
 	}
 	schemas.Retain(in.conf.Scope.Captures)
+	schemas.Exclude(in.conf.Excluded)
 
 	in.emitter = newEmitter(in.conf, in.log, in.metrics, &stored.State, schemas)
 	in.keeper = &keeper{conf: in.conf, log: in.log, metrics: in.metrics, store: in.store, delivery: in.emitter.delivery, schemas: schemas}

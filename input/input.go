@@ -109,7 +109,7 @@ func (in *cdcInput) Connect(ctx context.Context) error {
 		return ctx.Err()
 	}
 	in.metrics.countError(kind, err)
-	return service.NewErrBackOff(err, in.retry.NextBackOff())
+	return service.NewErrBackOff(in.conf.Conceal(err), in.retry.NextBackOff())
 }
 
 // launch runs a sequencer until it fails or the input is closed.

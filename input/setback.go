@@ -30,7 +30,7 @@ func (s *sequencer) setBack(id checkpoint.CopyID, err error) error {
 	wait := b.retry.NextBackOff()
 	b.until = time.Now().Add(wait)
 	s.metrics.errors.Incr(1, errorCopy)
-	s.log.Errorf("%v. Changes flow meanwhile; the copy goes on in %v", err, wait.Round(100*time.Millisecond))
+	s.log.Errorf("%v. Changes flow meanwhile; the copy goes on in %v", s.conf.Conceal(err), wait.Round(100*time.Millisecond))
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
 // Set is the schemas of all collections. It is safe for concurrent use.
@@ -51,6 +53,16 @@ func (s *Set) Retain(keep func(collection string) bool) {
 			delete(s.trackers, name)
 			s.changes.Add(1)
 		}
+	}
+}
+
+// Exclude removes each collection's excluded paths from its schema. Declare
+// does so too, but a collection that is idle may never get that call.
+func (s *Set) Exclude(excluded func(collection ...string) *exclude.Paths) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, t := range s.trackers {
+		t.Declare(nil, excluded(name))
 	}
 }
 

@@ -157,7 +157,17 @@ func (s *shape) prune(at exclude.Location) {
 			f.prune(below)
 		}
 	}
-	if s.elements != nil {
-		s.elements.prune(at)
+	s.values.pruneContents(at.EveryField())
+	s.elements.pruneContents(at.EveryElement())
+}
+
+// pruneContents prunes the values of a map or the elements of an array. s may be nil.
+func (s *shape) pruneContents(at exclude.Location) {
+	switch {
+	case s == nil:
+	case at.Excluded():
+		*s = shape{kinds: kindNull}
+	default:
+		s.prune(at)
 	}
 }

@@ -1,6 +1,8 @@
 package schema_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -101,6 +103,24 @@ func TestExcludedPathsLeaveTheSchema(t *testing.T) {
 	const want = "{cards:[[{kind:STRING?}?]?]? first:[{pan:STRING?}?]?}"
 	require.Equal(t, want, observe(t, set.Collection("c"), `{"cards":[]}`))
 	require.Equal(t, want, observe(t, decode(t, set.Encode(1<<10)).Collection("c")))
+}
+
+func TestAWildcardReachesObjectsArraysAndMaps(t *testing.T) {
+	set := schema.NewSet()
+	tracker := set.Collection("c")
+	observe(t, tracker, `{"object":{"x":{"pan":1,"kind":1}},"array":[{"pan":1,"kind":1}],"all":[{"pan":1}]}`)
+	for i := range 2000 {
+		tracker.Observe(bsontest.Parse(t, fmt.Sprintf(`{"map":{"k%d":{"pan":1,"kind":1}}}`, i)))
+	}
+	paths, err := exclude.Compile([]string{"object.*.pan", "array.*.pan", "map.*.pan", "all.*"})
+	require.NoError(t, err)
+	set.Exclude(func(...string) *exclude.Paths { return paths })
+
+	stored := observe(t, decode(t, set.Encode(1<<10)).Collection("c"))
+	require.NotContains(t, stored, "pan")
+	require.NotContains(t, stored, "k1", "the field has become a map")
+	require.Equal(t, 3, strings.Count(stored, "kind"), stored)
+	observe(t, tracker, `{"all":[null]}`)
 }
 
 func TestRepeatingADeclarationCostsNoAllocation(t *testing.T) {

@@ -2,6 +2,7 @@ package exclude_test
 
 import (
 	"bytes"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -46,6 +47,13 @@ func TestDocument(t *testing.T) {
 		{"below one index", "a.1.b", `{"a":[{"b":1},{"b":2},{"b":3}]}`, `{"a":[{"b":1},{},{"b":3}]}`},
 		{"an element keeps its place", "a.0", `{"a":["x","y"]}`, `{"a":[null,"y"]}`},
 		{"a numeric name", "a.2024", `{"a":{"2024":1,"2025":2}}`, `{"a":{"2025":2}}`},
+		{"any name", "a.*.b", `{"a":{"x":{"b":1,"c":2},"b":3,"y":{"z":{"b":4}}}}`, `{"a":{"x":{"c":2},"b":3,"y":{"z":{"b":4}}}}`},
+		{"any index", "a.*.b", `{"a":[{"b":1,"c":2}]}`, `{"a":[{"c":2}]}`},
+		{"any name with dots", "a.*.b", `{"a":{"x@example.com":{"b":1}}}`, `{"a":{"x@example.com":{}}}`},
+		{"all below", "a.*", `{"a":{"x":1},"b":{"x":1},"a":[1,2]}`, `{"a":{},"b":{"x":1},"a":[null,null]}`},
+		{"an escaped star", `a.\*`, `{"a":{"*":1,"x":2}}`, `{"a":{"x":2}}`},
+		{"escaped marks", `\$net\, \[usd\]\ `, `{"$net, [usd] ":1}`, `{}`},
+		{"ordinary odd names", `first name.a\b.$id`, `{"first name":{"a\\b":{"$id":1}}}`, `{"first name":{"a\\b":{}}}`},
 	})
 }
 
@@ -73,6 +81,12 @@ func TestUpdateDescription(t *testing.T) {
 			"truncated", "a.b",
 			`{"truncatedArrays":[{"field":"a.0.b","newSize":1},{"field":"a","newSize":2}]}`, `{"truncatedArrays":[{"field":"a","newSize":2}]}`,
 		},
+		{
+			"any one name", "a.*.b",
+			`{"updatedFields":{"a.x.b":1,"a.0":{"b":2},"a.x.y.b":3,"a.p.q.b":4},"disambiguatedPaths":{"a.p.q.b":["a","p.q","b"]}}`,
+			`{"updatedFields":{"a.0":{},"a.x.y.b":3},"disambiguatedPaths":{}}`,
+		},
+		{"what may be one name, where the server does not say", "a.*.b", `{"updatedFields":{"a.p.q.b":4,"a.p.c":5}}`, `{"updatedFields":{"a.p.c":5}}`},
 		{"an unknown part", "a", `{"removedFields":[],"later":{"a":1}}`, `{"removedFields":[]}`},
 	})
 }
@@ -90,6 +104,36 @@ func TestCompileRefusesEmptyNames(t *testing.T) {
 	for _, path := range []string{"", ".", "a.", ".a", "a..b"} {
 		_, err := exclude.Compile([]string{"fine", path})
 		require.ErrorContains(t, err, `"`+path+`" has an empty field name`)
+	}
+}
+
+func TestCompileRefusesSlipsAndSaysWhatToWrite(t *testing.T) {
+	for path, want := range map[string]string{
+		"cards[].pan": "cards.pan", "cards[0].pan": "cards.0.pan", "cards[*].pan": "cards.pan", "cards.[].pan": "cards.pan",
+		"cards.$.pan": "without $", "cards.$[].pan": "without $", "cards.$[x].pan": "without $", "$ssn": "without $", "$.ssn": "without $", "$id": "without $",
+		"ssn, pin": "an entry of its own", "ssn,pin": "an entry of its own", "ssn;pin": "an entry of its own", "ssn|pin": "an entry of its own",
+		" ssn": "space", "ssn ": "space", "cards. pan": "space", "ssn\u00a0": "space", "ssn\npin": "invisible", "\ufeffssn": "invisible", "s\u200bsn": "invisible",
+		"pass*": "whole name", "a.**.b": "whole name", `"ssn"`: "quot", "“ssn”": "quot", "/cards/pan": "dots", `a\.b`: "dots",
+	} {
+		_, err := exclude.Compile([]string{"fine", path})
+		require.ErrorContains(t, err, want, path)
+		require.ErrorContains(t, err, strconv.Quote(path))
+	}
+}
+
+func TestUnion(t *testing.T) {
+	a, b := compile(t, "a"), compile(t, "b.*.c")
+	got, err := a.Union(b).Document(bsontest.Parse(t, `{"a":1,"b":{"x":{"c":2}},"c":3}`))
+	require.NoError(t, err)
+	require.Equal(t, bsontest.Parse(t, `{"b":{"x":{}},"c":3}`), got)
+	require.Same(t, a, a.Union(nil))
+	require.Same(t, a, compile(t).Union(a))
+}
+
+func TestAWildcardOverlapsEveryKeyThatItCouldCover(t *testing.T) {
+	for key, want := range map[string]bool{"a": true, "a.x": true, "a.x.b": true, "a.x.b.c": true, "a.x.c": false, "b": false} {
+		_, ok := compile(t, "a.*.b").Overlap(key)
+		require.Equal(t, want, ok, key)
 	}
 }
 
@@ -114,7 +158,7 @@ func FuzzFilters(f *testing.F) {
 	f.Add([]byte(bsontest.Parse(f, `{"a":[{"b":1,"c":"x"},[2]],"a.b":true}`)))
 	f.Add([]byte(bsontest.Parse(f, `{"updatedFields":{"a.1":{"b":1}},"removedFields":["a.b","c"],
 		"truncatedArrays":[{"field":"a.b","newSize":1}],"disambiguatedPaths":{"a.1":["a",1]}}`)))
-	paths := compile(f, "a.b", "a.1")
+	paths := compile(f, "a.b", "a.1", "c.*.b")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, filter := range []func(bson.Raw) (bson.Raw, error){paths.Document, paths.UpdateDescription} {
 			if once, err := filter(data); err == nil {

@@ -1,6 +1,7 @@
 package exclude_test
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,31 +13,54 @@ import (
 	"github.com/mongocdc/mongocdc/internal/bsontest"
 )
 
+// place is a location: the names and indexes that lead to it.
+type place []any
+
+func (p place) String() string { return strings.Join(p.names(), ".") }
+
+func (p place) names() (names []string) {
+	for _, name := range p {
+		names = append(names, fmt.Sprint(name))
+	}
+	return names
+}
+
 // covers is the package's rule, written the slow way.
-func covers(path, location []string, top bool) bool {
-	if len(path) == 0 || len(location) == 0 {
+func covers(path, names []string, top bool) bool {
+	if len(path) == 0 || len(names) == 0 {
 		return len(path) == 0
 	}
-	_, notNumber := strconv.Atoi(location[0])
-	return path[0] == location[0] && covers(path[1:], location[1:], false) ||
-		!top && notNumber == nil && covers(path, location[1:], false)
+	parts := strings.Split(names[0], ".")
+	after := func(n int) []string {
+		if n == len(parts) {
+			return names[1:]
+		}
+		return append([]string{strings.Join(parts[n:], ".")}, names[1:]...)
+	}
+	for n := range parts {
+		if path[0] == "*" && covers(path[1:], after(n+1), false) {
+			return true
+		}
+	}
+	_, notNumber := strconv.Atoi(parts[0])
+	return path[0] == parts[0] && covers(path[1:], after(1), false) ||
+		!top && notNumber == nil && covers(path, after(1), false)
 }
 
 // model applies covers to decoded values.
 type model []string
 
-func (m model) excludes(location string) bool {
-	return slices.ContainsFunc(m, func(path string) bool {
-		return covers(strings.Split(path, "."), strings.Split(location, "."), true)
-	})
+func (m model) excludes(at place) bool {
+	return slices.ContainsFunc(m, func(path string) bool { return covers(strings.Split(path, "."), at.names(), true) })
 }
 
-// filter returns v without what is excluded, and notes each value that is in v by its location.
-func (m model) filter(v any, prefix string, each func(location string, before, after any)) any {
-	visit := func(key string, before any) (after any, kept bool) {
-		after = m.filter(before, prefix+key+".", each)
-		each(prefix+key, before, after)
-		return after, !m.excludes(prefix + key)
+// filter returns v without what is excluded, and notes each value that is in v by its place.
+func (m model) filter(v any, parent place, each func(at place, before, after any)) any {
+	visit := func(key, before any) (after any, kept bool) {
+		at := append(slices.Clip(parent), key)
+		after = m.filter(before, at, each)
+		each(at, before, after)
+		return after, !m.excludes(at)
 	}
 	switch v := v.(type) {
 	case bson.D:
@@ -50,7 +74,7 @@ func (m model) filter(v any, prefix string, each func(location string, before, a
 	case bson.A:
 		out := make(bson.A, len(v))
 		for i, element := range v {
-			if after, kept := visit(strconv.Itoa(i), element); kept {
+			if after, kept := visit(i, element); kept {
 				out[i] = after
 			}
 		}
@@ -61,24 +85,39 @@ func (m model) filter(v any, prefix string, each func(location string, before, a
 
 func TestDocumentsAndUpdatesFollowOneRule(t *testing.T) {
 	random := bsontest.NewRandom(1, "a", "b", "0", "1", "a.b")
+	name := func() string {
+		if random.IntN(5) == 0 {
+			return "*"
+		}
+		return random.Key()
+	}
 	excluded := 0
 	for range 3000 {
 		var m model
 		for range 1 + random.IntN(3) {
-			m = append(m, strings.Join([]string{random.Key(), random.Key(), random.Key()}[random.IntN(3):], "."))
+			m = append(m, strings.Join([]string{name(), name(), name()}[random.IntN(3):], "."))
 		}
 		paths, doc := compile(t, m...), random.Document(4)
+		wild := strings.Contains(fmt.Sprint(m), "*")
 
-		want := m.filter(doc, "", func(location string, before, after any) {
-			set := bson.D{{Key: "updatedFields", Value: bson.D{{Key: location, Value: before}}}}
-			desc, err := paths.UpdateDescription(bsontest.Marshal(t, set))
-			require.NoError(t, err)
-			got := desc.Lookup("updatedFields", location)
-			if m.excludes(location) {
-				excluded++
-				require.Empty(t, got.Value, "%v: %s", m, desc)
-			} else {
-				require.Equal(t, bsontest.Marshal(t, bson.D{{Key: "v", Value: after}}).Lookup("v"), got, "%v: %s", m, desc)
+		want := m.filter(doc, nil, func(at place, before, after any) {
+			set := bson.D{{Key: "updatedFields", Value: bson.D{{Key: at.String(), Value: before}}}}
+			listed := bson.D{}
+			if strings.Count(at.String(), ".") >= len(at) {
+				listed = bson.D{{Key: at.String(), Value: at}}
+			}
+			for _, update := range []bson.D{set, append(set, bson.E{Key: "disambiguatedPaths", Value: listed})} {
+				desc, err := paths.UpdateDescription(bsontest.Marshal(t, update))
+				require.NoError(t, err)
+				got := desc.Lookup("updatedFields", at.String())
+				switch {
+				case m.excludes(at):
+					excluded++
+					require.Empty(t, got.Value, "%v: %s", m, desc)
+				case wild && len(update) == 1: // a wildcard may remove more, where the server leaves dots ambiguous
+				default:
+					require.Equal(t, bsontest.Marshal(t, bson.D{{Key: "v", Value: after}}).Lookup("v"), got, "%v: %s", m, desc)
+				}
 			}
 		})
 		got, err := paths.Document(bsontest.Marshal(t, doc))

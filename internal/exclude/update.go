@@ -2,6 +2,7 @@ package exclude
 
 import (
 	"bytes"
+	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -16,26 +17,27 @@ func (p *Paths) UpdateDescription(desc bson.Raw) (bson.Raw, error) {
 	if p == nil {
 		return desc, nil
 	}
-	root := p.Root()
+	d := description{root: p.Root()}
+	d.disambiguated, _ = desc.Lookup("disambiguatedPaths").DocumentOK()
 	whole := bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: desc}
 	filtered, _, err := rewrite(whole, func(key []byte, part bsoncore.Value) (bsoncore.Value, verdict, error) {
 		switch string(key) {
 		case "updatedFields":
 			return rewrite(part, func(path []byte, value bsoncore.Value) (bsoncore.Value, verdict, error) {
-				switch at := root.Field(path); {
+				switch at := d.locate(path); {
 				case !at.Excluded():
 					return at.filter(value, 0)
-				case root.isExcludedElement(path, desc):
+				case d.isExcludedElement(path):
 					// The update may have lengthened the array.
 					return null, replace, nil
 				}
 				return value, remove, nil
 			})
 		case "removedFields", "truncatedArrays":
-			return root.filterList(part)
+			return d.filterList(part)
 		case "disambiguatedPaths":
 			return rewrite(part, func(path []byte, value bsoncore.Value) (bsoncore.Value, verdict, error) {
-				if root.Field(path).Excluded() && !root.isExcludedElement(path, desc) {
+				if d.locate(path).Excluded() && !d.isExcludedElement(path) {
 					return value, remove, nil
 				}
 				return value, keep, nil
@@ -47,24 +49,64 @@ func (p *Paths) UpdateDescription(desc bson.Raw) (bson.Raw, error) {
 	return filtered.Data, err
 }
 
+// description finds the locations of an updateDescription's dotted paths.
+type description struct {
+	root Location
+	// disambiguated lists the names of each path in which one holds a dot or is
+	// a number. It is nil before MongoDB 6.1.
+	disambiguated bson.Raw
+}
+
+func (d description) locate(path []byte) Location {
+	if d.disambiguated == nil {
+		// Any dot may lie within a name, so a wildcard may span it.
+		return d.root.Field(path)
+	}
+	if names := d.names(path); len(names) > 0 {
+		return d.follow(names)
+	}
+	return d.root.nestedFields(path)
+}
+
+// names returns the names and indexes of a path, if the server has listed them.
+func (d description) names(path []byte) []bson.RawValue {
+	list, ok := d.disambiguated.Lookup(string(path)).ArrayOK()
+	if !ok {
+		return nil
+	}
+	names, _ := list.Values()
+	return names
+}
+
+func (d description) follow(names []bson.RawValue) Location {
+	at := d.root
+	for _, name := range names {
+		text, _ := name.StringValueOK()
+		if index, ok := name.AsInt64OK(); ok {
+			text = strconv.FormatInt(index, 10)
+		}
+		at = at.Field([]byte(text))
+	}
+	return at
+}
+
 // isExcludedElement reports whether an excluded path ends at an array element
-// whose array is not excluded. Where desc does not say, a number counts as an index.
-func (l Location) isExcludedElement(path []byte, desc bson.Raw) bool {
+// whose array is not excluded. Where the server does not say, a number counts as an index.
+func (d description) isExcludedElement(path []byte) bool {
 	dot := bytes.LastIndexByte(path, '.')
-	if dot < 0 || !numeric(path[dot+1:]) || l.Field(path[:dot]).Excluded() {
+	if dot < 0 || !numeric(path[dot+1:]) {
 		return false
 	}
-	components, ok := desc.Lookup("disambiguatedPaths", string(path)).ArrayOK()
-	if !ok {
-		return true
+	if names := d.names(path); len(names) > 0 {
+		last := len(names) - 1
+		return names[last].IsNumber() && !d.follow(names[:last]).Excluded()
 	}
-	values, err := components.Values()
-	return err == nil && len(values) > 0 && values[len(values)-1].IsNumber()
+	return !d.locate(path[:dot]).Excluded()
 }
 
 // filterList drops the excluded entries from a list of paths, or of documents
 // that hold a path in "field".
-func (l Location) filterList(list bsoncore.Value) (bsoncore.Value, verdict, error) {
+func (d description) filterList(list bsoncore.Value) (bsoncore.Value, verdict, error) {
 	var kept []bsoncore.Value
 	_, decision, err := rewrite(list, func(_ []byte, entry bsoncore.Value) (bsoncore.Value, verdict, error) {
 		name := entry
@@ -75,7 +117,7 @@ func (l Location) filterList(list bsoncore.Value) (bsoncore.Value, verdict, erro
 		if !ok {
 			return entry, remove, extjson.ErrMalformed
 		}
-		if l.Field([]byte(path)).Excluded() {
+		if d.locate([]byte(path)).Excluded() {
 			return entry, remove, nil
 		}
 		kept = append(kept, entry)

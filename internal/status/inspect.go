@@ -84,7 +84,7 @@ func (r *inputReport) checkCollections(ctx context.Context, src *source.Source, 
 		r.Collections = append(r.Collections, collectionReport{c.Name, c.Images, c.ShardKey})
 	}
 	r.Warnings, err = preflight.Review(ctx, src, collections, state)
-	r.problem(err)
+	r.problem(src.Conf.Conceal(err))
 }
 
 func (r *inputReport) checkStream(ctx context.Context, src *source.Source, state *checkpoint.State, store *checkpoint.Store) {
@@ -107,7 +107,7 @@ func (r *inputReport) checkStream(ctx context.Context, src *source.Source, state
 	if lost {
 		err = explainGap(src.Conf, state, store, err)
 	}
-	r.problem(err)
+	r.problem(src.Conf.Conceal(err))
 }
 
 func explainGap(conf *config.Config, state *checkpoint.State, store *checkpoint.Store, lost error) error {
