@@ -2,13 +2,13 @@ package input
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/ordering"
 )
 
@@ -20,6 +20,7 @@ const (
 	mostDoublings     = 4
 	holdLogEvery      = time.Minute
 	longestReplayWait = time.Second
+	replaysPerSecond  = 100
 )
 
 // next waits for a batch. Once disconnected is closed it waits no longer.
@@ -54,9 +55,6 @@ func (d *delivery) take() (items []*item, retryIn time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
-	if now.Before(d.notBefore) {
-		return nil, d.notBefore.Sub(now)
-	}
 	if d.queue.InFlight() == 0 {
 		d.silentSince = now
 	}
@@ -88,58 +86,48 @@ func (d *delivery) dispatch(reading context.Context, items []*item) (service.Mes
 	for i, it := range items {
 		batch[i] = it.Value.Build()
 	}
-	var index *service.Indexer
-	if len(batch) > 1 {
-		index = batch.Index()
-	}
+	sent := acks.Track(batch)
 	var once sync.Once
 	return batch, func(_ context.Context, err error) error {
 		once.Do(func() {
-			failed := failures(err, index, len(items))
-			// A rejection during shutdown may be no verdict on the message.
-			if failed != nil && !d.conf.ReplayNacks && reading.Err() == nil {
-				d.drop(failed, err)
-				failed = nil
+			if err == nil {
+				d.resolve(items, nil)
+			} else {
+				d.fail(reading, items, sent.Results(err))
 			}
-			d.resolve(items, failed)
 		})
 		return nil
 	}
 }
 
-// failures says which of n messages err rejects, or nil if there is no error. A
-// message counts as accepted only if the error says so: a processor may have
-// merged it into one that failed.
-func failures(err error, index *service.Indexer, n int) []bool {
-	if err == nil {
-		return nil
+// fail has the messages of a failed batch sent again, or drops a rejected one.
+func (d *delivery) fail(reading context.Context, items []*item, results []acks.Result) {
+	for i, result := range results {
+		items[i].BatchLimit = result.BatchLimit
 	}
-	all := slices.Repeat([]bool{true}, n)
-	var batchErr *service.BatchError
-	if index == nil || !errors.As(err, &batchErr) {
-		return all
+	replay := func() { d.resolve(items, slices.Repeat([]bool{true}, len(items))) }
+	// Only a batch of one is ever Rejected. During shutdown, that may be no verdict on the message.
+	switch result := results[0]; {
+	case result.Verdict != acks.Rejected || reading.Err() != nil:
+		replay()
+	case d.conf.ReplayNacks:
+		// It stays in flight while it waits, so that only its own document waits with it.
+		time.AfterFunc(d.replayWait(items[0]), replay)
+	default:
+		d.log.Errorf("Dropped a rejected message, because auto_replay_nacks is false: %v", result.Err)
+		d.metrics.errors.Incr(1, errorDropped)
+		d.resolve(items, nil)
 	}
-	failed := slices.Clone(all)
-	var named []int
-	batchErr.WalkMessagesIndexedBy(index, func(i int, _ *service.Message, err error) bool {
-		if failed[i] = false; err != nil {
-			named = append(named, i)
-		}
-		return true
-	})
-	if len(named) == 0 {
-		return all
-	}
-	for _, i := range named {
-		failed[i] = true
-	}
-	return failed
 }
 
-func (d *delivery) drop(failed []bool, err error) {
-	count := len(slices.DeleteFunc(failed, func(f bool) bool { return !f }))
-	d.log.Errorf("Dropped %d rejected messages, because auto_replay_nacks is false: %v", count, err)
-	d.metrics.errors.Incr(int64(count), errorDropped)
+// replayWait counts a rejection. In an outage every message in flight is rejected
+// alone, so the longest wait grows with their number.
+func (d *delivery) replayWait(it *item) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	it.Value.rejections++
+	longest := max(longestReplayWait, time.Duration(d.queue.InFlight())*time.Second/replaysPerSecond)
+	return min(time.Millisecond<<min(it.Value.rejections, 20), longest)
 }
 
 func (d *delivery) resolve(items []*item, failed []bool) {
@@ -150,16 +138,6 @@ func (d *delivery) resolve(items []*item, failed []bool) {
 		d.doublings = min(d.doublings+1, mostDoublings)
 	}
 	d.silentSince, d.heldUntil = now, time.Time{}
-	rejections := 0
-	for i, rejected := range failed {
-		if rejected {
-			items[i].Value.rejections++
-			rejections = max(rejections, items[i].Value.rejections)
-		}
-	}
-	if rejections > 1 {
-		d.notBefore = now.Add(min(time.Millisecond<<min(rejections, 20), longestReplayWait))
-	}
 	d.queue.Resolve(items, failed, func(it *item) { it.Value.entry.Ack(it.Value.index) })
 	d.advance()
 	d.sendable.raise()

@@ -82,8 +82,6 @@ type delivery struct {
 	// passed, no batch is held until the next ack.
 	heldUntil, holdLogged time.Time
 	doublings             int
-	// notBefore is when a message that was rejected again may go out.
-	notBefore time.Time
 }
 
 func newDelivery(conf *config.Config, log *service.Logger, m *metrics, state *checkpoint.State) *delivery {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -146,30 +145,36 @@ func TestAHotDocumentFlowsIntoAnOutputThatWaitsForAFullBatch(t *testing.T) {
 	require.NoError(t, p.Replica.Diff("c"))
 }
 
-// rejectOnce rejects the first message of the first batch.
-func rejectOnce() harness.Policy {
-	var done atomic.Bool
-	return func(context.Context, harness.Messages) harness.Verdict {
-		if done.Swap(true) {
+// rejectFirst rejects the first message that it sees, the first so many times.
+func rejectFirst(times int) harness.Policy {
+	var victim any
+	return func(_ context.Context, batch harness.Messages) harness.Verdict {
+		if victim == nil {
+			victim = batch[0].Meta["event_id"]
+		}
+		if batch[0].Meta["event_id"] != victim || times == 0 {
 			return harness.Accept()
 		}
+		times--
 		return harness.Reject(0)
 	}
 }
 
+// No message of a failed batch counts as delivered, so the others come twice.
 func TestOneRejectedMessage(t *testing.T) {
 	db := newDatabase(t)
 	const first, other, second = "insert 1", "insert 2", "replace 1"
 	cases := []struct {
-		fields  string
-		want    []string
-		dropped float64
+		fields     string
+		rejections int
+		want       []string
+		dropped    float64
 		*harness.Pipeline
 	}{
-		{fields: `{ordering: document}`, want: []string{other, second, first, second}},
-		{fields: `{ordering: strict}`, want: []string{other, first, second}},
-		{fields: `{ordering: none}`, want: []string{other, second, first}},
-		{fields: `{auto_replay_nacks: false}`, want: []string{other, second}, dropped: 1},
+		{fields: `{ordering: document}`, rejections: 1, want: []string{other, second, first, other, second}},
+		{fields: `{ordering: strict}`, rejections: 1, want: []string{other, first, other, second}},
+		{fields: `{ordering: none}`, rejections: 1, want: []string{other, second, first, other, second}},
+		{fields: `{auto_replay_nacks: false}`, rejections: 2, want: []string{other, second, other, second}, dropped: 1},
 	}
 	for i := range cases {
 		cases[i].Pipeline = pipeline(db, cases[i].fields)
@@ -181,7 +186,7 @@ func TestOneRejectedMessage(t *testing.T) {
 
 	ids := map[string]string{key(1): "1", key(2): "2"}
 	for _, c := range cases {
-		c.Sink.Decide(rejectOnce())
+		c.Sink.Decide(rejectFirst(c.rejections))
 		c.Start()
 		var got []string
 		for _, m := range c.WaitCaughtUp() {
@@ -190,7 +195,7 @@ func TestOneRejectedMessage(t *testing.T) {
 		require.Equal(t, c.want, got, c.fields)
 		require.InDelta(t, c.dropped, c.Metric("mongodb_cdc_errors_total", `kind="dropped"`), 0, c.fields)
 		if c.dropped > 0 {
-			c.WaitLog("Dropped 1 rejected")
+			c.WaitLog("Dropped a rejected message")
 		}
 		c.Stop()
 	}

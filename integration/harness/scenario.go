@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"sync"
 	"fmt"
 
 	"github.com/stretchr/testify/require"
@@ -10,16 +11,23 @@ import (
 	"github.com/mongocdc/mongocdc/checkpoint"
 )
 
-// RejectAfter has the sink accept messages until it has n in all, and reject
-// every later one. With one batch in flight, a graceful stop then leaves the
-// checkpoint exactly after the n-th.
+// RejectAfter has the sink accept the first messages that it is offered, until it
+// has n in all, and reject every batch that holds a later one. The input splits
+// such a batch, so a graceful stop then leaves the checkpoint exactly after the n-th.
 func (s *Sink) RejectAfter(n int) {
+	var mu sync.Mutex
+	room, wanted := n-len(s.Messages()), map[any]bool{}
 	s.Decide(func(_ context.Context, batch Messages) Verdict {
-		var beyond []int
-		for i := max(0, n-len(s.Messages())); i < len(batch); i++ {
-			beyond = append(beyond, i)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, m := range batch {
+			if id := m.Meta["event_id"]; len(wanted) < room {
+				wanted[id] = true
+			} else if !wanted[id] {
+				return RejectBatch()
+			}
 		}
-		return Reject(beyond...)
+		return Accept()
 	})
 }
 

@@ -28,6 +28,9 @@ type Item[T any] struct {
 	Whole bool
 	// Barrier sends the message alone, after all before it and before all after it.
 	Barrier bool
+	// BatchLimit is the size of the largest batch that may hold the message. Push
+	// sets it, and the caller may lower it before Resolve.
+	BatchLimit int
 
 	seq    uint64
 	status status
@@ -81,7 +84,7 @@ func New[T any](rules Rules) *Queue[T] {
 // Push adds the next message in emission order.
 func (q *Queue[T]) Push(item *Item[T]) {
 	q.seq++
-	item.seq = q.seq
+	item.seq, item.BatchLimit = q.seq, q.rules.Limit
 	q.fresh = append(q.fresh, item)
 }
 
@@ -134,8 +137,10 @@ func (q *Queue[T]) span(items []*Item[T]) int {
 		return 1
 	}
 	seen := map[uint64]bool{}
+	limit := len(items)
 	for i, item := range items {
-		if item.Barrier || seen[item.Document] {
+		limit = min(limit, item.BatchLimit)
+		if i >= limit || item.Barrier || seen[item.Document] {
 			return i
 		}
 		if q.rules.OnePerBatch {
