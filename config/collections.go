@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +70,7 @@ func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
 		}
 		list, err := value.FieldStringList()
 		if err != nil {
-			r.refuse(field, "the value for %q must be a list of dotted paths", collection)
+			r.refuse(field, "the value for %q must be a list of dotted paths, such as [ssn, cards.pan]; quote a path that is a number", collection)
 		}
 		lists[collection] = list
 	}
@@ -90,6 +91,7 @@ func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
 // would otherwise switch it off in silence.
 func (r *reader) captured(field string, scope Scope, collection string) {
 	if !scope.Captures(collection) {
-		r.refuse(field, "collection %q is not captured: correct the name, or add it to collections", collection)
+		// No lint.FieldError, since the fault may lie in collections.
+		r.problems = append(r.problems, fmt.Errorf("field %s: collection %q is not captured: correct the name, or add it to collections", field, collection))
 	}
 }

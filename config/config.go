@@ -4,6 +4,8 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -92,6 +94,11 @@ func (c *Config) Excluded(names ...string) *exclude.Paths {
 		all = all.Union(c.excluded.of(name))
 	}
 	return all
+}
+
+// ExcludedCollections returns the sorted names that have paths of their own.
+func (c *Config) ExcludedCollections() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.excluded)), func(name string) bool { return name == anyCollection })
 }
 
 // Conceal returns an error that is fit to be shown: one that quotes no excluded

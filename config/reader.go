@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/mongocdc/mongocdc/internal/lint"
 )
 
 // reader reads fields by their dotted names and collects what is wrong with
@@ -18,7 +20,7 @@ type reader struct {
 }
 
 func (r *reader) refuse(field, format string, args ...any) {
-	r.problems = append(r.problems, fmt.Errorf("field %s: %w", field, fmt.Errorf(format, args...)))
+	r.problems = append(r.problems, &lint.FieldError{Field: field, Err: fmt.Errorf(format, args...)})
 }
 
 func (r *reader) err() error { return errors.Join(r.problems...) }

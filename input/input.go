@@ -15,11 +15,12 @@ import (
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
 	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
 func init() {
-	service.MustRegisterBatchInput("mongodb_cdc", config.Spec(), newInput)
+	service.MustRegisterBatchInput("mongodb_cdc", lint.With("mongodb_cdc", config.Spec(), config.Parse), newInput)
 }
 
 // cdcInput is the lifecycle. Its emitter, and so everything that is emitted and

@@ -24,7 +24,7 @@ const (
 func LoginFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringField(fieldURL).
-			Description("The MongoDB connection string. Every driver option works in it, TLS and read preference included. Percent-encode any of `@ : / %` in a user name or password given here.").
+			Description("The MongoDB connection string. Every option of the Go driver works in it, TLS and read preference included, and any other is warned of. Percent-encode any of `@ : / %` in a user name or password given here.").
 			Example("mongodb://localhost:27017/?replicaSet=rs0").
 			Secret(),
 		service.NewStringField(fieldUsername).
@@ -84,6 +84,9 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 	c.readPreference = opts.ReadPreference
 	if opts.AppName != nil && appName == defaultAppName {
 		c.appName = *opts.AppName
+	}
+	for _, warning := range c.Warnings() {
+		conf.Resources().Logger().Warn(warning)
 	}
 	return c, nil
 }

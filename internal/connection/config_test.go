@@ -81,7 +81,7 @@ func TestUnescapedSecretsAreRefusedOrStaySecret(t *testing.T) {
 				continue
 			}
 			require.Equal(t, "host", c.Hosts())
-			require.NotRegexp(t, "QZ|7391", fmt.Sprintf("%+v", c))
+			require.NotRegexp(t, "QZ|7391", fmt.Sprintf("%+v %v", c, c.Warnings()))
 		}
 	})
 }
@@ -93,7 +93,7 @@ func TestBadFieldsAreNamed(t *testing.T) {
 		{"mongodb://u:p@ss/?wo=rd@h", "", "url: has an unescaped @"},
 		{"mongodb://u:100%@h", "", "url: has an unescaped @"},
 		{"mongodb://h:99999", "", "url: is malformed"},
-		{"mongodb://h?w=1", "", "url: is malformed"},
+		{"mongodb://h:27017?appName=me@work", "", "url: has an unescaped @"},
 		{"mongodb://h/?tls=yes", "", "url: the option tls has a value"},
 		{"mongodb://h/?tls", "", "url: the option tls has a value"},
 		{"mongodb://h/?readPreference=any", "", "url: invalid read preference"},
@@ -113,6 +113,34 @@ func TestBadFieldsAreNamed(t *testing.T) {
 	} {
 		_, err := parse(t, c.url, c.fields)
 		assert.ErrorContains(t, err, c.want, c.url)
+	}
+}
+
+func TestTheSlashBeforeTheOptionsIsOptional(t *testing.T) {
+	for _, url := range []string{"mongodb://h:27017?replicaSet=rs0", "mongodb://u:p@h:27017?replicaSet=rs0&appName=a/b"} {
+		opts := options.Client().ApplyURI(mustParse(t, url).url.reveal())
+		require.NoError(t, opts.Validate())
+		assert.Equal(t, "[h:27017] rs0", fmt.Sprint(opts.Hosts, " ", *opts.ReplicaSet))
+	}
+}
+
+func TestOptionsThatTheDriverIgnoresAreWarnedOf(t *testing.T) {
+	for option, want := range map[string]string{
+		"tlsAllowInvalidCertificates=true":     "option tlsAllowInvalidCertificates of url: .*tlsInsecure=true",
+		"SOCKETTIMEOUTMS=1":                    "option SOCKETTIMEOUTMS of url: .*timeoutMS",
+		"replicaSett=rs0":                      "option replicaSett of url: correct its name",
+		"tlsCertificateKeyFilePassword=a&QZ=b": "option number 3 of url",
+	} {
+		warnings := mustParse(t, "mongodb://h/?w=1&"+option).Warnings()
+		require.Len(t, warnings, 1, option)
+		assert.Regexp(t, want, warnings[0])
+	}
+	assert.Empty(t, mustParse(t, "mongodb+srv://h.example.test/?retryWrites=true&w=majority&appName=a&srvMaxHosts=2&tlsInsecure=true").Warnings())
+
+	for name := range substitutes {
+		parsed, err := parseOption(name + "=1")
+		require.NoError(t, err, name)
+		assert.True(t, len(parsed.UnknownOptions) > 0 || parsed.SocketTimeoutSet, "the driver now knows %s", name)
 	}
 }
 

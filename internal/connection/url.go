@@ -9,6 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+
+	"github.com/mongocdc/mongocdc/internal/lint"
 )
 
 // No error of this file quotes the URL: in a malformed one, any part may be a
@@ -18,7 +20,7 @@ var (
 	errUnescaped = errors.New("has an unescaped @, :, / or % in its user name, password or options: " +
 		"percent-encode it (%40, %3A, %2F, %25), or use the username and password fields, which need no escaping")
 	errMalformed = errors.New("is malformed: the form is mongodb://[user:password@]host[:port][,host...]/[database][?option=value&...], " +
-		"with a / before the ?, ports from 1 to 65535, and an authMechanism that the driver knows and that suits authSource")
+		"with ports from 1 to 65535, and an authMechanism that the driver knows and that suits authSource")
 	errSRVHosts = errors.New("mongodb+srv:// takes one host name and no port: use mongodb:// to list hosts")
 )
 
@@ -42,7 +44,7 @@ func splitURL(raw string) (*connectionString, error) {
 	u := &connectionString{scheme: scheme}
 	if login, after, ok := strings.Cut(rest, "@"); ok {
 		u.username, u.password, _ = strings.Cut(login, ":")
-		if _, err := url.PathUnescape(login); err != nil || strings.ContainsAny(u.username+u.password, ":/") {
+		if _, err := url.PathUnescape(login); err != nil || strings.ContainsAny(u.username+u.password, ":/") || hasOptions(login) {
 			return nil, errUnescaped
 		}
 		rest = after
@@ -61,9 +63,18 @@ func splitURL(raw string) (*connectionString, error) {
 		return nil, errUnescaped
 	}
 	if hasQuery && u.path == "" {
-		return nil, errMalformed
+		u.path = "/" // optional by the specification, but not to the driver
 	}
 	return u, nil
+}
+
+// hasOptions reports whether what precedes the first @ is no login, but a host
+// and its options, as in "host:27017?appName=me@work".
+func hasOptions(login string) bool {
+	_, query, _ := strings.Cut(login, "?")
+	first, _, _ := strings.Cut(query, "&")
+	parsed, err := parseOption(first)
+	return strings.Contains(first, "=") && err == nil && len(parsed.UnknownOptions) == 0
 }
 
 func hasStrayAt(option string) bool {
@@ -154,6 +165,8 @@ func (u connectionString) validate() (*options.ClientOptions, error) {
 		return nil, errUnescaped
 	case errors.Is(err, connstring.ErrInvalidConnString):
 		return nil, errMalformed
+	case strings.HasPrefix(err.Error(), "failed to read the TLS"): // the driver has no type for it
+		return nil, fmt.Errorf("%w: %w", err, lint.ErrFile)
 	default:
 		return nil, err // about options that conflict, or a TLS file: it quotes no secret
 	}
