@@ -17,12 +17,15 @@ import (
 var version string
 
 func main() {
+	correctHelp()
 	service.RunCLI(context.Background(),
 		service.CLIOptSetBinaryName("mongocdc"),
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
 		service.CLIOptAddCommand(status.Command()),
+		service.CLIOptOnConfigParse(status.BeforeRun),
+		service.CLIOptCustomRunFlags(nil, status.BeforeLint),
 	)
 }
 

@@ -17,6 +17,7 @@ import (
 type report struct {
 	OK       bool
 	Problems []string
+	Warnings []string
 	Inputs   []inputReport
 }
 

@@ -64,7 +64,7 @@ func TestStatusFollowsAPipelineThroughItsLife(t *testing.T) {
 	assert.NotNil(t, in.Oplog.HeadroomSeconds)
 	assert.Equal(t, []string{`Collection "later" does not exist yet; it is captured once it is created`}, in.Warnings)
 	text, _ := status(t, nil, p.ConfigFile())
-	assert.Regexp(t, `(?s)replica set.*"orders": images off.*old, resumable.*\(delete\).*of headroom.*warning.*No problems found`, text)
+	assert.Regexp(t, `(?s)replica set.*"orders": images off.*old, resumable.*\(delete\).*of headroom.*warning.*can run, but read the warnings`, text)
 
 	db.RollOplog()
 	for flag, cure := range map[string]string{"stream_snapshot=true": "repairs the gap with a copy", "stream_snapshot=false": "set on_unresumable_position: reset"} {
@@ -166,9 +166,9 @@ input:
   broker:
     inputs:
       - generate: {mapping: 'root = "x"', interval: 1ms}
-      - mongodb_cdc: &shared {url: "${FROM_ENV}", database: "${FROM_FILE}", collections: [a], checkpoint_cache: c}
+      - mongodb_cdc: {url: &url "${FROM_ENV}", database: "${FROM_FILE}", collections: [a], checkpoint_cache: c}
 input_resources:
-  - {label: second, mongodb_cdc: *shared}
+  - {label: second, mongodb_cdc: {url: *url, database: "${FROM_FILE}", collections: [a], checkpoint_cache: c, checkpoint_key: second}}
 output: {file: {path: out.txt}}`, taken.Addr())
 	url := []string{"FROM_ENV=" + db.Server.URL()}
 

@@ -19,11 +19,10 @@ import (
 
 // Review warns of and refuses what only the server can show about the configuration.
 func Review(ctx context.Context, src *source.Source, collections []*source.Collection, state *checkpoint.State) (warnings []string, err error) {
-	for _, name := range src.Conf.Scope.Names {
-		if !slices.ContainsFunc(collections, func(c *source.Collection) bool { return c.Name == name }) {
-			warnings = append(warnings, fmt.Sprintf("Collection %q does not exist yet; it is captured once it is created", name))
-		}
+	if warnings, err = unmatched(ctx, src, collections); err != nil {
+		return warnings, err
 	}
+	warnings = append(warnings, givenUp(src.Conf)...)
 	for _, coll := range collections {
 		if err := src.CheckKnownKeys(coll); err != nil {
 			return warnings, err

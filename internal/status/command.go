@@ -7,32 +7,33 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/urfave/cli/v2"
+
+	"github.com/mongocdc/mongocdc/config"
 )
 
 const (
-	flagJSON    = "json"
-	flagTimeout = "timeout"
+	flagEnvFile   = "env-file"
+	flagResources = "resources"
+	flagSet       = "set"
+	flagTemplates = "templates"
+	flagJSON      = "json"
+	flagTimeout   = "timeout"
 )
 
-var (
-	errProblems = errors.New("status found problems")
-	// errInspected ends the run command before it starts the pipeline.
-	errInspected = errors.New("inspected")
-)
+var errProblems = errors.New("status found problems")
 
 // runFlags are the flags of the run command that shape the configuration.
 func runFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringSliceFlag{Name: "env-file", Aliases: []string{"e"}, Usage: "import environment variables from a dotenv file"},
-		&cli.StringSliceFlag{Name: "resources", Aliases: []string{"r"}, Usage: "read more resources, such as the checkpoint cache, from a file"},
-		&cli.StringSliceFlag{Name: "set", Aliases: []string{"s"}, Usage: "set a field of the configuration by its dot path"},
-		&cli.StringSliceFlag{Name: "templates", Aliases: []string{"t"}, Usage: "import templates"},
+		&cli.StringSliceFlag{Name: flagEnvFile, Aliases: []string{"e"}, Usage: "import environment variables from a dotenv file"},
+		&cli.StringSliceFlag{Name: flagResources, Aliases: []string{"r"}, Usage: "read more resources, such as the checkpoint cache, from a file"},
+		&cli.StringSliceFlag{Name: flagSet, Aliases: []string{"s"}, Usage: "set a field of the configuration by its dot path"},
+		&cli.StringSliceFlag{Name: flagTemplates, Aliases: []string{"t"}, Usage: "import templates"},
 	}
 }
 
@@ -42,8 +43,9 @@ func Command() *cli.Command {
 		Name:      "status",
 		Usage:     "Check the mongodb_cdc inputs of a config, and show their checkpoints",
 		ArgsUsage: "pipeline.yaml",
-		Description: "Checks the connection, the deployment, the privileges, the collections and whether the stored position\n" +
-			"can be resumed from. It changes nothing, needs no running pipeline, and exits with 1 if it finds a problem.",
+		Description: "Checks the connection, the deployment, the privileges, the collections, whether the stored position can be\n" +
+			"resumed from, and whether the cache or a buffer can lose data.\n" +
+			"It changes nothing, needs no running pipeline, and exits with 1 if it finds a problem.",
 		Flags: append(runFlags(),
 			&cli.BoolFlag{Name: flagJSON, Usage: "print the report as JSON"},
 			&cli.DurationFlag{Name: flagTimeout, Value: time.Minute, Usage: "how long the checks of each input may take"},
@@ -75,51 +77,53 @@ func act(c *cli.Context) error {
 	return err
 }
 
-// inspectConfig has the run command itself read and lint the configuration, so
-// that the two cannot differ, and stops it in the hook that precedes the start.
-// Benthos builds a resource only on first use, so none runs but the cache.
+// inspectConfig reports on every mongodb_cdc input of a configuration, also
+// inside brokers and input_resources.
 func inspectConfig(c *cli.Context, file string) *report {
-	args := []string{c.App.Name, "run", "--log.level=off"}
-	for _, flag := range runFlags() {
-		name := flag.Names()[0]
-		values := c.StringSlice(name)
-		if len(values) == 0 {
-			values = c.Lineage()[1].StringSlice(name) // given before "status"
-		}
-		for _, value := range values {
-			args = append(args, "--"+name+"="+value)
-		}
-	}
-	args = append(args, "--set=logger.file.path=''", "--", file)
-
 	r := &report{}
-	_, err := service.RunCLIToCode(c.Context,
-		service.CLIOptSetArgs(args...),
-		service.CLIOptSetProductName(c.App.Name),
-		service.CLIOptAddTeeLogger(slog.New(lints{r})),
-		service.CLIOptOnConfigParse(func(conf *service.ParsedConfig) error {
-			r.inspect(c.Context, conf, c.Duration(flagTimeout))
-			return errInspected
-		}))
-	if !errors.Is(err, errInspected) && len(r.Problems) == 0 {
-		r.problem(err)
+	faults := load(c, file, passOn(c, flagEnvFile, flagResources, flagSet, flagTemplates), func(conf *service.ParsedConfig) error {
+		p, err := readPipeline(conf)
+		if err = errors.Join(err, p.checkSyntax()); err != nil {
+			return err
+		}
+		if len(p.inputs()) == 0 {
+			return errors.New("the config has no " + inputName + " input of its own: name the file that defines one")
+		}
+		for _, component := range p.inputs() {
+			r.Inputs = append(r.Inputs, inspectInput(c, component, conf.Resources()))
+		}
+		resources, err := readResources(c)
+		r.findings = append(p, resources...).losses()
+		return err
+	})
+	for _, fault := range faults {
+		r.problem(fault)
 	}
 	r.OK = len(r.Problems) == 0 && !slices.ContainsFunc(r.Inputs, func(in *inputReport) bool { return len(in.Problems) > 0 })
 	return r
 }
 
-// lints is a log handler that collects lint errors, which run only logs.
-type lints struct{ report *report }
-
-func (lints) Enabled(context.Context, slog.Level) bool  { return false }
-func (lints) Handle(context.Context, slog.Record) error { return nil }
-func (l lints) WithGroup(string) slog.Handler           { return l }
-
-func (l lints) WithAttrs(attrs []slog.Attr) slog.Handler {
-	for _, attr := range attrs {
-		if attr.Key == "lint" {
-			l.report.problem(errors.New(attr.Value.String()))
-		}
+func inspectInput(c *cli.Context, component *service.WalkedComponent, caches *service.Resources) *inputReport {
+	ctx, cancel := context.WithTimeout(c.Context, c.Duration(flagTimeout))
+	defer cancel()
+	in := &inputReport{Path: component.Path, Label: component.Label}
+	if parsed, err := parse(component, config.Spec()); !in.problem(err) {
+		in.inspect(ctx, parsed, caches)
 	}
-	return l
+	return in
+}
+
+// readResources loads each file of --resources alone, since Benthos shows a hook only the main file.
+func readResources(c *cli.Context) (all pipeline, err error) {
+	files, err := service.Globs(service.OSFS(), flagValues(c, flagResources)...)
+	for _, file := range files {
+		// The variables and templates are already imported.
+		faults := load(c, file, nil, func(conf *service.ParsedConfig) error {
+			p, err := readPipeline(conf)
+			all = append(all, p...)
+			return err
+		})
+		err = errors.Join(append(faults, err)...)
+	}
+	return all, err
 }

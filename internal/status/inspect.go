@@ -25,6 +25,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 		return
 	}
 	r.Hosts, r.Database = conf.Connection.Hosts(), conf.Scope.Database
+	r.Warnings = conf.Connection.Warnings()
 	// One short poll shows whether a stream can be read.
 	conf.ReadBatchSize, conf.ReadMaxWait = 1, 100*time.Millisecond
 
@@ -83,7 +84,8 @@ func (r *inputReport) checkCollections(ctx context.Context, src *source.Source, 
 	for _, c := range collections {
 		r.Collections = append(r.Collections, collectionReport{c.Name, c.Images, c.ShardKey})
 	}
-	r.Warnings, err = preflight.Review(ctx, src, collections, state)
+	warnings, err := preflight.Review(ctx, src, collections, state)
+	r.Warnings = append(r.Warnings, warnings...)
 	r.problem(src.Conf.Conceal(err))
 }
 

@@ -17,14 +17,18 @@ func (p *page) row(name, format string, args ...any) {
 
 func (r *report) print(w io.Writer) error {
 	var p page
+	warnings := len(r.Warnings)
 	for _, in := range r.Inputs {
 		p.input(in)
+		warnings += len(in.Warnings)
 	}
-	if len(r.Problems) > 0 {
+	if len(r.Problems)+len(r.Warnings) > 0 {
 		p.WriteString("config\n")
 		p.findings(r.findings)
 	}
-	if r.OK {
+	if r.OK && warnings > 0 {
+		p.WriteString("The pipeline can run, but read the warnings above.\n")
+	} else if r.OK {
 		p.WriteString("No problems found.\n")
 	}
 	_, err := io.WriteString(w, p.String())
