@@ -10,6 +10,7 @@ import (
 
 	_ "github.com/mongocdc/mongocdc/input"
 	_ "github.com/mongocdc/mongocdc/internal/components/all"
+	"github.com/mongocdc/mongocdc/internal/components/store"
 	"github.com/mongocdc/mongocdc/internal/status"
 )
 
@@ -23,6 +24,7 @@ func main() {
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
+		service.CLIOptOnConfigParse(store.BuildResources),
 		service.CLIOptAddCommand(status.Command()),
 		service.CLIOptOnConfigParse(status.BeforeRun),
 		service.CLIOptCustomRunFlags(nil, status.BeforeLint),

@@ -1,5 +1,5 @@
-# Posts what outbox.yaml staged to DISPATCH_URL, in staging order. The default
-# is where inbox.yaml listens. See docs/outbox.md.
+# Posts what outbox.yaml staged to DISPATCH_URL, each document's changes in
+# order. The default is where inbox.yaml listens. See docs/outbox.md.
 http:
   address: ${HTTP_ADDRESS:127.0.0.1:4196}
 

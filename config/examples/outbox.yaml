@@ -10,6 +10,8 @@ input:
     collections: ["${MONGO_COLLECTION}"]
     document_mode: change_event
     json_marshal_mode: relaxed
+    # A document's next change goes out only once the last is staged.
+    ordering: strict
     checkpoint_cache: checkpoints
     checkpoint_key: outbox:${CAPTURE_ID:mongocdc}:${MONGO_COLLECTION}
 

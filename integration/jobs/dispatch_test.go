@@ -61,25 +61,28 @@ func (r *receiver) dispatchByExample(t *testing.T, db *harness.Database, lease s
 	return p
 }
 
-// dispatchHere sends to r from this process. A batch with a body that starts with "bad" is rejected whole.
+// dispatchHere sends to r from this process.
 func (r *receiver) dispatchHere(t *testing.T, db *harness.Database, fields string) {
 	stream(t, func(b *service.StreamBuilder) {
 		require.NoError(t, b.AddInputYAML(component(db, "mongodb_outbox", "poll_interval: 10ms, "+fields)))
-		require.NoError(t, b.AddBatchConsumerFunc(func(_ context.Context, batch service.MessageBatch) error {
-			var bodies [][]byte
-			for _, msg := range batch {
-				body, _ := msg.AsBytes()
-				if strings.HasPrefix(string(body), "bad") {
-					return errors.New("the receiver refuses it")
-				}
-				bodies = append(bodies, body)
-			}
-			for _, body := range bodies {
-				r.take(body)
-			}
-			return nil
-		}))
+		require.NoError(t, b.AddBatchConsumerFunc(r.refusingBad))
 	})
+}
+
+// refusingBad takes a batch, or rejects it whole if a line of it is "bad".
+func (r *receiver) refusingBad(_ context.Context, batch service.MessageBatch) error {
+	var bodies [][]byte
+	for _, msg := range batch {
+		body, _ := msg.AsBytes()
+		if slices.Contains(strings.Split(string(body), "\n"), "bad") {
+			return errors.New("the receiver refuses it")
+		}
+		bodies = append(bodies, body)
+	}
+	for _, body := range bodies {
+		r.take(body)
+	}
+	return nil
 }
 
 func numbered(prefix string, n int) (bodies []string) {

@@ -22,6 +22,7 @@ type outboxRecord struct {
 	ChannelID    string            `bson:"ChannelId"`
 	Payload      string            `bson:"Payload"`
 	Headers      map[string]string `bson:"Headers"`
+	OrderingKey  string            `bson:"OrderingKey"`
 	CreatedAt    time.Time         `bson:"CreatedAtUtc"`
 	DispatchedAt *time.Time        `bson:"DispatchedAtUtc"`
 	Attempts     int               `bson:"DispatchAttemptCount"`
@@ -83,6 +84,7 @@ func TestEachChangeIsStagedOnceAndInOrderDespiteKills(t *testing.T) {
 	require.Equal(t, "orders", first.ChannelID)
 	require.Contains(t, first.Payload, `"fullDocument":{"_id":1,"n":0}`)
 	require.JSONEq(t, `{"_id":{"$numberInt":"1"}}`, first.Headers["document_key"])
+	require.Equal(t, db.Name()+".orders "+first.Headers["document_key"], first.OrderingKey)
 	require.WithinDuration(t, time.Now(), first.CreatedAt, time.Hour)
 	require.Equal(t, changes, count(t, db, outbox, bson.M{
 		"DispatchedAtUtc": bson.M{"$type": "null"}, "DispatchAttemptCount": 0, "TenantId": bson.M{"$exists": false},

@@ -108,6 +108,10 @@ func TestKeysFindTheirOwnDocument(t *testing.T) {
 		"a/b c?d%2Fé\n":             `"a/b c?d%2Fé\n"`,
 		`"http:\u002f\u002fx"`:      `"http://x"`,
 		`{"$numberDecimal":"1.50"}`: `1.5`,
+		"home":                      `"home"`,
+		"/home":                     `"/home"`,
+		"home/":                     `"home/"`,
+		"x/../home":                 `"x/../home"`,
 	}
 	for _, id := range ids {
 		db.Insert("orders", fmt.Sprintf(`{"_id": %s, "v": 1, "updatedBy": %q}`, id, id))

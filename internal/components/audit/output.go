@@ -7,7 +7,9 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/components/store"
 )
 
@@ -79,11 +81,21 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	if err != nil {
 		return err
 	}
-	return store.InsertOnce(ctx, coll, "_id", batch, func(i int) (bson.Raw, error) {
-		r, err := o.recorder.record(batch[i])
-		if err != nil {
-			return nil, err
-		}
-		return r.encode(ctx, coll)
-	})
+	records := make([]store.Record, len(batch))
+	for i, msg := range batch {
+		records[i].Doc, records[i].Err = o.encode(ctx, coll, msg)
+	}
+	errs, err := store.InsertOnce(ctx, coll, "_id", records)
+	if err != nil {
+		return err
+	}
+	return acks.Error(batch, errs)
+}
+
+func (o *output) encode(ctx context.Context, coll *mongo.Collection, msg *service.Message) (bson.Raw, error) {
+	r, err := o.recorder.record(msg)
+	if err != nil {
+		return nil, err
+	}
+	return r.encode(ctx, coll)
 }

@@ -78,6 +78,7 @@ func newProcessor(conf *service.ParsedConfig, res *service.Resources) (service.P
 	if p.Store, err = store.NewReader(conf); err != nil {
 		return nil, err
 	}
+	keepPaths(res)
 	return &p, nil
 }
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/components/store"
 )
 
@@ -17,8 +17,8 @@ func init() {
 	service.MustRegisterBatchInput(componentName, inputSpec(), newDispatcher)
 }
 
-// dispatcher is the input. It has one batch in flight, which keeps staging
-// order through any output and means that no record is out twice at once.
+// dispatcher is the input. It has one batch in flight, so that no record is out
+// twice at once, or beside another with its ordering key.
 type dispatcher struct {
 	conf  inputConfig
 	store *store.Store
@@ -80,14 +80,17 @@ func (d *dispatcher) ReadBatch(ctx context.Context) (service.MessageBatch, servi
 			return nil, nil, d.reconnect(ctx, err)
 		}
 	}
-	batch, outcomes, err := d.await(ctx)
+	batch, records, err := d.await(ctx)
 	if err != nil {
 		d.idle <- nil
 		return nil, nil, d.reconnect(ctx, err)
 	}
-	indexer := batch.Index()
-	return batch, func(ctx context.Context, rejection error) error {
-		blame(outcomes, indexer, rejection)
+	sent := acks.Track(batch)
+	return batch, func(ctx context.Context, answer error) error {
+		outcomes := make([]outcome, len(records))
+		for i, result := range sent.Results(answer) {
+			outcomes[i] = d.outcome(records[i], result)
+		}
 		if err := d.queue.settle(ctx, outcomes); err != nil {
 			d.idle <- outcomes
 			return fmt.Errorf("mark outbox records, which is tried again: %w", err)
@@ -110,7 +113,7 @@ func (d *dispatcher) reconnect(ctx context.Context, cause error) error {
 }
 
 // await returns the next batch, once there is one and the lease is held.
-func (d *dispatcher) await(ctx context.Context) (service.MessageBatch, []outcome, error) {
+func (d *dispatcher) await(ctx context.Context) (service.MessageBatch, []bson.Raw, error) {
 	for {
 		var (
 			records []bson.Raw
@@ -125,55 +128,46 @@ func (d *dispatcher) await(ctx context.Context) (service.MessageBatch, []outcome
 		if err != nil {
 			return nil, nil, err
 		}
-		batch, outcomes, err := d.messages(ctx, records)
+		batch, records, err := d.messages(ctx, records)
 		// A slow read can outlast the lease.
 		if err != nil || len(batch) > 0 && d.lease.held() {
-			return batch, outcomes, err
+			return batch, records, err
 		}
 	}
 }
 
-// messages makes a batch of the first records. One that cannot be read counts as rejected.
-func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch service.MessageBatch, outcomes []outcome, err error) {
+// messages makes a batch of the first records, and returns those that it holds.
+// One that cannot be read counts as rejected.
+func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch service.MessageBatch, held []bson.Raw, err error) {
 	var unreadable []outcome
 	size := 0
 	for _, stored := range records {
 		msg, err := readMessage(ctx, d.queue.coll, stored)
 		if errors.Is(err, errUnreadable) || errors.Is(err, store.ErrPartMissing) {
-			d.log.Errorf("Cannot dispatch the record with _id %s: %v", stored.Lookup("_id"), err)
-			unreadable = append(unreadable, newOutcome(stored, err))
+			unreadable = append(unreadable, d.outcome(stored, acks.Result{Verdict: acks.Rejected, Err: err}))
 			continue
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, fmt.Errorf("read %s: %w", nameOf(stored), err)
 		}
-		batch, outcomes = append(batch, msg), append(outcomes, newOutcome(stored, nil))
+		batch, held = append(batch, msg), append(held, stored)
 		payload, _ := msg.AsBytes()
 		if size += len(payload); size > store.MaxInline {
 			break
 		}
 	}
-	if len(unreadable) > 0 {
-		err = d.queue.settle(ctx, unreadable)
-	}
-	return batch, outcomes, err
+	return batch, held, d.queue.settle(ctx, unreadable)
 }
 
-// blame gives the rejection to the records that it names, or to all if it names none.
-func blame(outcomes []outcome, indexer *service.Indexer, rejection error) {
-	if granular, ok := errors.AsType[*service.BatchError](rejection); ok {
-		granular.WalkMessagesIndexedBy(indexer, func(i int, _ *service.Message, err error) bool {
-			if err != nil {
-				outcomes[i].err = err
-			}
-			return true
-		})
+// outcome logs a rejection.
+func (d *dispatcher) outcome(stored bson.Raw, result acks.Result) outcome {
+	o := outcome{stored, result}
+	if o.Verdict == acks.Rejected {
+		attempt := o.attempts() + 1
+		d.log.Errorf("Cannot dispatch %s (attempt %d). It waits for %s, and so do later records with its %s: %v",
+			nameOf(stored), attempt, d.conf.backoff.after(attempt), keyOrderingKey, o.Err)
 	}
-	if !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err != nil }) {
-		for i := range outcomes {
-			outcomes[i].err = rejection
-		}
-	}
+	return o
 }
 
 func (d *dispatcher) Close(ctx context.Context) error {

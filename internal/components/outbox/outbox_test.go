@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"errors"
 	"math"
 	"os"
 	"testing"
@@ -67,26 +66,5 @@ func TestBackoffDoublesUpToItsBound(t *testing.T) {
 	b := backoff{initial: time.Second, longest: 5 * time.Second}
 	for rejections, seconds := range map[int64]int{-3: 1, 1: 1, 2: 2, 3: 4, 4: 5, 70: 5, math.MaxInt64: 5} {
 		require.Equal(t, time.Duration(seconds)*time.Second, b.after(rejections), rejections)
-	}
-}
-
-func TestARejectionFallsOnTheRecordsItNames(t *testing.T) {
-	batch := service.MessageBatch{service.NewMessage(nil), service.NewMessage(nil)}
-	indexer := batch.Index()
-	failure := errors.New("refused")
-	stranger := service.MessageBatch{service.NewMessage(nil)}
-	for _, c := range []struct {
-		rejection error
-		failed    [2]bool
-	}{
-		{nil, [2]bool{false, false}},
-		{failure, [2]bool{true, true}},
-		{service.NewBatchError(batch, failure).Failed(1, failure), [2]bool{false, true}},
-		{service.NewBatchError(stranger, failure).Failed(0, failure), [2]bool{true, true}},
-	} {
-		outcomes := make([]outcome, len(batch))
-		blame(outcomes, indexer, c.rejection)
-		failed := [2]bool{outcomes[0].err != nil, outcomes[1].err != nil}
-		require.Equal(t, c.failed, failed)
 	}
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/components/store"
 )
 
@@ -20,6 +22,13 @@ const (
 	fieldCorrelationID = "correlation_id"
 	fieldTenantID      = "tenant_id"
 	fieldHeaders       = "headers"
+	fieldOrderingKey   = "ordering_key"
+
+	// defaultOrderingKey stands for the document. It is empty for a message that has none.
+	defaultOrderingKey = `${! if @document_key != null { "%v.%v %v".format(@database, @collection, @document_key) } else { "" } }`
+
+	// restageWait keeps a write that fails at once from being repeated in a busy loop.
+	restageWait = time.Second
 )
 
 func outputSpec() *service.ConfigSpec {
@@ -29,7 +38,7 @@ func outputSpec() *service.ConfigSpec {
 	return service.NewConfigSpec().
 		Categories("Services").
 		Summary("Stages each message once in a MongoDB collection, for the `mongodb_outbox` input to dispatch.").
-		Description("A message whose `MessageId` is stored already counts as written. Any other failure rejects just that message.").
+		Description("A message whose `MessageId` is stored already counts as written. One that the server refuses is rejected, with the later ones of its `ordering_key`. An outage is waited out.").
 		Fields(store.Fields(defaultCollection)...).
 		Fields(
 			text(fieldCaptureID, "mongocdc", "Names this pipeline in the default `MessageId`. Pipelines that stage the same changes into one collection need one each."),
@@ -40,6 +49,8 @@ func outputSpec() *service.ConfigSpec {
 			text(fieldChannelID, "${! @collection }", "The record's `ChannelId`."),
 			text(fieldCorrelationID, "", "The record's `CorrelationId`, left out when empty."),
 			text(fieldTenantID, "", "The record's `TenantId`, left out when empty."),
+			text(fieldOrderingKey, defaultOrderingKey,
+				"The record's `OrderingKey`, left out when empty. Records that share one are staged and dispatched in order, whatever fails."),
 			service.NewInterpolatedStringMapField(fieldHeaders).
 				Description("The record's `Headers`. One that is empty is left out.").
 				Default(map[string]any{}),
@@ -54,12 +65,14 @@ func init() {
 // stager is the output.
 type stager struct {
 	*store.Store
-	fields  map[string]*service.InterpolatedString // by field name; lacks fieldMessageID unless it is set
-	headers map[string]*service.InterpolatedString
+	fields      map[string]*service.InterpolatedString // by field name; lacks fieldMessageID unless it is set
+	headers     map[string]*service.InterpolatedString
+	orderingKey *service.InterpolatedString
+	log         *service.Logger
 }
 
 func newStager(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, error) {
-	s := stager{fields: map[string]*service.InterpolatedString{}}
+	s := stager{fields: map[string]*service.InterpolatedString{}, log: res.Logger()}
 	var err error
 	for _, name := range []string{fieldCaptureID, fieldMessageID, fieldEventType, fieldChannelID, fieldCorrelationID, fieldTenantID} {
 		if !conf.Contains(name) {
@@ -68,6 +81,9 @@ func newStager(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 		if s.fields[name], err = conf.FieldInterpolatedString(name); err != nil {
 			return nil, err
 		}
+	}
+	if s.orderingKey, err = conf.FieldInterpolatedString(fieldOrderingKey); err != nil {
+		return nil, err
 	}
 	if s.headers, err = conf.FieldInterpolatedStringMap(fieldHeaders); err != nil {
 		return nil, err
@@ -88,20 +104,46 @@ func (s *stager) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	if err != nil {
 		return err
 	}
-	return store.InsertOnce(ctx, coll, keyMessageID, batch, func(i int) (bson.Raw, error) {
-		r, err := s.describe(batch[i])
+	records := make([]store.Record, len(batch))
+	for i, msg := range batch {
+		r := &records[i]
+		key, err := s.orderingKey.TryString(msg)
 		if err != nil {
-			return nil, err
+			r.Err = fmt.Errorf("%s: %w", fieldOrderingKey, err)
+			continue
 		}
-		payload, err := batch[i].AsBytes()
-		if err != nil {
-			return nil, err
+		if present(key) {
+			r.OrderingKey = key
 		}
-		if err := r.setPayload(ctx, coll, payload); err != nil {
-			return nil, err
-		}
-		return bson.Marshal(r)
-	})
+		r.Doc, r.Err = s.encode(ctx, coll, msg, r.OrderingKey)
+	}
+	errs, err := store.InsertOnce(ctx, coll, keyMessageID, records)
+	if err == nil {
+		return acks.Error(batch, errs)
+	}
+	// A rejection would let the next batch overtake this one. After
+	// ErrNotConnected, Benthos connects again and writes the same batch.
+	s.log.Errorf("Cannot stage %d messages, which is tried again: %v", len(batch), err)
+	if err := pause(ctx, restageWait); err != nil {
+		return err
+	}
+	return service.ErrNotConnected
+}
+
+func (s *stager) encode(ctx context.Context, coll *mongo.Collection, msg *service.Message, orderingKey string) (bson.Raw, error) {
+	r, err := s.describe(msg)
+	if err != nil {
+		return nil, err
+	}
+	r.OrderingKey = orderingKey
+	payload, err := msg.AsBytes()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.setPayload(ctx, coll, payload); err != nil {
+		return nil, err
+	}
+	return bson.Marshal(r)
 }
 
 // describe makes the record of a message, without its payload.
@@ -138,7 +180,10 @@ func (s *stager) describe(msg *service.Message) (record, error) {
 	}, nil
 }
 
-// interpolate leaves out what is empty or "null", which is how Benthos writes a missing value.
+// present is false of "null" too, which is how Benthos writes a missing value.
+func present(value string) bool { return value != "" && value != "null" }
+
+// interpolate leaves out what is not present.
 func interpolate(templates map[string]*service.InterpolatedString, msg *service.Message) (map[string]string, error) {
 	values := make(map[string]string, len(templates))
 	for name, template := range templates {
@@ -146,7 +191,7 @@ func interpolate(templates map[string]*service.InterpolatedString, msg *service.
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if value != "" && value != "null" {
+		if present(value) {
 			values[name] = value
 		}
 	}

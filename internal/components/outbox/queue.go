@@ -9,6 +9,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/mongocdc/mongocdc/internal/acks"
 )
 
 const maxErrorBytes = 1024
@@ -22,32 +24,71 @@ var due = bson.E{Key: keyNextAttempt, Value: nil}
 // then reads up to the last record that was due at that moment. So a waiting
 // record is never scanned, a backlog cannot keep retries waiting for ever, and
 // records that keep failing cannot keep the ones behind them waiting.
+//
+// No record is handed out while an earlier one with its ordering key is pending.
+// If that one is due, it is read first, and a batch ends before a key repeats. If
+// it waits, the later one is made to wait as long: see postpone.
 type queue struct {
 	coll      *mongo.Collection
 	batchSize int
 	backoff   backoff
 
 	passEnd *bson.Timestamp // nil between passes
-	// limit is the size of the next batch. Many outputs reject a whole batch for
-	// one bad message, so it falls to one after a rejection and before retries,
-	// and doubles with each success: good records get clear of a bad one.
+	// limit is how many records are read next: twice as many as were last dealt
+	// with. It falls to one after a rejection and before retries, so that an
+	// outage fails no large batch.
 	limit int
+	// batchLimits holds acks.Result.BatchLimit for the records of this pass that
+	// were in a failed batch and are still due, by the bytes of their _id.
+	batchLimits map[string]int
 }
 
-// outcome is what became of a record: it was dispatched unless err is set.
+// outcome is what became of a record.
 type outcome struct {
-	id       bson.RawValue
-	attempts int64 // rejections before this outcome
-	err      error
+	stored bson.Raw
+	acks.Result
 }
 
-func newOutcome(stored bson.Raw, err error) outcome {
-	attempts, _ := stored.Lookup(keyAttempts).AsInt64OK()
-	return outcome{id: stored.Lookup("_id"), attempts: attempts, err: err}
+// attempts counts the rejections before this outcome.
+func (o outcome) attempts() int64 {
+	attempts, _ := o.stored.Lookup(keyAttempts).AsInt64OK()
+	return attempts
 }
 
-// next returns no records only when none is due.
+// next returns the records of the next batch, and none only when none is due.
 func (q *queue) next(ctx context.Context) ([]bson.Raw, error) {
+	for {
+		records, err := q.readDue(ctx)
+		if err != nil || len(records) == 0 {
+			return nil, err
+		}
+		free, err := q.postpone(ctx, records)
+		if err != nil || len(free) > 0 {
+			return q.firstBatch(free), err
+		}
+		q.limit = min(2*len(records), q.batchSize)
+	}
+}
+
+// firstBatch ends before an ordering key repeats, because an output may take
+// the later record and reject the earlier, or send both at once.
+func (q *queue) firstBatch(records []bson.Raw) []bson.Raw {
+	seen := map[string]bool{}
+	limit := len(records)
+	for i, stored := range records {
+		if own, failed := q.batchLimits[string(stored.Lookup("_id").Value)]; failed {
+			limit = min(limit, own)
+		}
+		key := orderingKeyOf(stored)
+		if i >= limit || key != "" && seen[key] {
+			return records[:i]
+		}
+		seen[key] = true
+	}
+	return records
+}
+
+func (q *queue) readDue(ctx context.Context) ([]bson.Raw, error) {
 	if q.passEnd != nil {
 		if records, err := q.read(ctx); err != nil || len(records) > 0 {
 			return records, err
@@ -60,7 +101,7 @@ func (q *queue) next(ctx context.Context) ([]bson.Raw, error) {
 }
 
 func (q *queue) beginPass(ctx context.Context) error {
-	q.passEnd = nil
+	q.passEnd, q.batchLimits = nil, map[string]int{}
 	retries, err := q.coll.UpdateMany(ctx,
 		bson.D{pending, {Key: keyNextAttempt, Value: bson.M{"$lte": time.Now()}}},
 		bson.M{"$set": bson.D{due}},
@@ -79,8 +120,7 @@ func (q *queue) beginPass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t, i, _ := last.Lookup(keyStagedAt).TimestampOK()
-	q.passEnd = &bson.Timestamp{T: t, I: i}
+	q.passEnd = new(stagedAt(last))
 	return nil
 }
 
@@ -106,33 +146,35 @@ func (q *queue) settle(ctx context.Context, outcomes []outcome) error {
 		dispatched []bson.RawValue
 	)
 	for _, o := range outcomes {
-		if o.err == nil {
-			dispatched = append(dispatched, o.id)
-			continue
+		id := o.stored.Lookup("_id")
+		switch o.Verdict {
+		case acks.Delivered:
+			dispatched = append(dispatched, id)
+		case acks.Unknown:
+			q.batchLimits[string(id.Value)] = o.BatchLimit
+		case acks.Rejected:
+			cause := o.Err.Error()
+			writes = append(writes, mongo.NewUpdateOneModel().
+				SetFilter(bson.D{{Key: "_id", Value: id}, pending}).
+				SetUpdate(bson.M{"$set": bson.M{
+					keyAttempts:    int(o.attempts() + 1),
+					keyNextAttempt: now.Add(q.backoff.after(o.attempts() + 1)),
+					keyLastError:   strings.ToValidUTF8(cause[:min(len(cause), maxErrorBytes)], ""),
+				}}))
+			q.limit = 1
 		}
-		cause := o.err.Error()
-		writes = append(writes, mongo.NewUpdateOneModel().
-			SetFilter(bson.D{{Key: "_id", Value: o.id}, pending}).
-			SetUpdate(bson.M{"$set": bson.M{
-				keyAttempts:    int(o.attempts + 1),
-				keyNextAttempt: now.Add(q.backoff.after(o.attempts + 1)),
-				keyLastError:   strings.ToValidUTF8(cause[:min(len(cause), maxErrorBytes)], ""),
-			}}))
 	}
 	if len(dispatched) > 0 {
 		writes = append(writes, mongo.NewUpdateManyModel().
 			SetFilter(bson.M{"_id": bson.M{"$in": dispatched}}).
 			SetUpdate(bson.M{"$set": bson.M{keyDispatched: now}}))
+		q.limit = min(2*len(dispatched), q.batchSize)
 	}
-	if _, err := q.coll.BulkWrite(ctx, writes); err != nil {
-		return err
+	if len(writes) == 0 {
+		return nil
 	}
-	if len(dispatched) == len(outcomes) {
-		q.limit = min(2*q.limit, q.batchSize)
-	} else {
-		q.limit = 1
-	}
-	return nil
+	_, err := q.coll.BulkWrite(ctx, writes)
+	return err
 }
 
 // backoff has no jitter, so that records rejected together return in order.

@@ -23,6 +23,7 @@ const (
 	formatVersion     = 1
 
 	keyMessageID   = "MessageId"
+	keyOrderingKey = "OrderingKey"
 	keyStagedAt    = "StagedAt"
 	keyDispatched  = "DispatchedAtUtc"
 	keyAttempts    = "DispatchAttemptCount"
@@ -43,6 +44,7 @@ type record struct {
 	Headers       map[string]string `bson:"Headers"`
 	CorrelationID string            `bson:"CorrelationId,omitempty"`
 	TenantID      string            `bson:"TenantId,omitempty"`
+	OrderingKey   string            `bson:"OrderingKey,omitempty"`
 	CreatedAt     time.Time         `bson:"CreatedAtUtc"`
 	// StagedAt is written empty, and the server puts its cluster time there.
 	// Unlike a date or an ObjectId, that never repeats and never goes back,
@@ -59,12 +61,39 @@ var (
 	// pendingKeys holds the due records together and in staging order, and the
 	// waiting ones apart, by the time they fall due.
 	pendingKeys = bson.D{{Key: keyNextAttempt, Value: 1}, {Key: keyStagedAt, Value: 1}}
+
+	waiting = bson.E{Key: keyNextAttempt, Value: bson.M{"$type": "date"}}
+	// waitingKeys holds only the waiting records, so staging does not pay for it.
+	waitingKeys = bson.D{{Key: keyOrderingKey, Value: 1}, {Key: keyStagedAt, Value: 1}}
+	// bytewise keeps a collection's own collation from taking two ordering keys for one.
+	bytewise = &options.Collation{Locale: "simple"}
 )
+
+// orderingKeyOf is empty for a record that need not keep any order.
+func orderingKeyOf(stored bson.Raw) string {
+	key, _ := stored.Lookup(keyOrderingKey).StringValueOK()
+	return key
+}
+
+// stagedAt is zero for a record that an application wrote without StagedAt.
+func stagedAt(stored bson.Raw) bson.Timestamp {
+	t, i, _ := stored.Lookup(keyStagedAt).TimestampOK()
+	return bson.Timestamp{T: t, I: i}
+}
+
+// nameOf is how the log names a record.
+func nameOf(stored bson.Raw) string {
+	if id, ok := stored.Lookup(keyMessageID).StringValueOK(); ok {
+		return fmt.Sprintf("the record with %s %q", keyMessageID, id)
+	}
+	return "the record with _id " + stored.Lookup("_id").String()
+}
 
 func openIndexed(ctx context.Context, s *store.Store) (*mongo.Collection, error) {
 	return s.OpenIndexed(ctx,
 		mongo.IndexModel{Keys: bson.D{{Key: keyMessageID, Value: 1}}, Options: options.Index().SetUnique(true)},
 		mongo.IndexModel{Keys: pendingKeys, Options: options.Index().SetPartialFilterExpression(bson.D{pending})},
+		mongo.IndexModel{Keys: waitingKeys, Options: options.Index().SetPartialFilterExpression(bson.D{pending, waiting}).SetCollation(bytewise)},
 	)
 }
 

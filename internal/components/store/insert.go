@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -19,46 +18,104 @@ const (
 	maxLookupBytes = 1 << 20
 )
 
-// InsertOnce writes the record that build makes of each message, in batch order,
-// unless one with the same value of the uniquely indexed keyField is there
-// already. Its error rejects just the messages that may have no record.
-func InsertOnce(ctx context.Context, coll *mongo.Collection, keyField string, batch service.MessageBatch,
-	build func(i int) (bson.Raw, error),
-) error {
-	var rejected *service.BatchError
-	reject := func(i int, err error) {
-		if rejected == nil {
-			rejected = service.NewBatchError(batch, err)
+// Record is what a message is stored as.
+type Record struct {
+	// Doc is not written if Err is set.
+	Doc bson.Raw
+	Err error
+	// OrderingKey is equal for records that must be stored in order, and empty
+	// for one that may go anywhere.
+	OrderingKey string
+}
+
+var errBehind = errors.New("an earlier message with the same ordering_key could not be written, and must be first")
+
+// InsertOnce writes the records in order, except those whose value of the
+// uniquely indexed keyField is there already. It returns an error or nil for
+// each, or else one error that is no record's fault.
+func InsertOnce(ctx context.Context, coll *mongo.Collection, keyField string, records []Record) ([]error, error) {
+	errs := make([]error, len(records))
+	for i, r := range records {
+		if mongo.IsNetworkError(r.Err) || mongo.IsTimeout(r.Err) {
+			return nil, r.Err // from writing its parts
 		}
-		rejected = rejected.Failed(i, err)
+		errs[i] = r.Err
+		if len(r.Doc) > maxRecord {
+			errs[i] = fmt.Errorf("the record has %d bytes and may have %d: shorten the fields beside its content", len(r.Doc), maxRecord)
+		}
 	}
 
-	records := make([]bson.Raw, 0, len(batch))
-	messages := make([]int, 0, len(batch)) // the index in batch of each record
-	for i := range batch {
-		record, err := build(i)
-		if mongo.IsNetworkError(err) || mongo.IsTimeout(err) {
-			return err // no fault of this message, so the later ones must not overtake it
+	// Where an ordering key repeats, one ordered insert saves a round trip for each repeat.
+	var start int
+	if distinctPrefix(records) < len(records) && errors.Join(errs...) == nil {
+		var err error
+		if start, err = insertUntilRefused(ctx, coll, records); err != nil {
+			return nil, fmt.Errorf("write to %s: %w", coll.Name(), err)
 		}
-		if err == nil && len(record) > maxRecord {
-			err = fmt.Errorf("the record has %d bytes and may have %d: shorten the fields beside its content", len(record), maxRecord)
+	}
+
+	blocked := map[string]bool{}
+	for start < len(records) {
+		end := start + distinctPrefix(records[start:])
+		var (
+			docs    []bson.Raw
+			indexes []int // in records, of each of docs
+		)
+		for i := start; i < end; i++ {
+			if errs[i] == nil && blocked[records[i].OrderingKey] {
+				errs[i] = errBehind
+			}
+			if errs[i] == nil {
+				docs, indexes = append(docs, records[i].Doc), append(indexes, i)
+			}
 		}
+		refused, err := insert(ctx, coll, keyField, docs)
 		if err != nil {
-			reject(i, err)
-			continue
+			return nil, fmt.Errorf("write to %s: %w", coll.Name(), err)
 		}
-		records, messages = append(records, record), append(messages, i)
+		for _, refusal := range refused {
+			errs[indexes[refusal.Index]] = fmt.Errorf("write the record with %s %s to %s: %w",
+				keyField, docs[refusal.Index].Lookup(keyField), coll.Name(), refusal)
+		}
+		for i := start; i < end; i++ {
+			if key := records[i].OrderingKey; errs[i] != nil && key != "" {
+				blocked[key] = true
+			}
+		}
+		start = end
 	}
+	return errs, nil
+}
 
-	refused, err := insert(ctx, coll, keyField, records)
-	if err != nil {
-		return fmt.Errorf("write to %s: %w", coll.Name(), err)
+// distinctPrefix counts the records before the first whose ordering key repeats.
+func distinctPrefix(records []Record) int {
+	seen := map[string]bool{}
+	for i, r := range records {
+		if r.OrderingKey != "" && seen[r.OrderingKey] {
+			return i
+		}
+		seen[r.OrderingKey] = true
 	}
-	for _, refusal := range refused {
-		reject(messages[refusal.Index], fmt.Errorf("write to %s: %w", coll.Name(), refusal))
+	return len(records)
+}
+
+// insertUntilRefused returns how many records were written.
+func insertUntilRefused(ctx context.Context, coll *mongo.Collection, records []Record) (int, error) {
+	docs := make([]bson.Raw, len(records))
+	for i, r := range records {
+		docs[i] = r.Doc
 	}
-	if rejected != nil {
-		return rejected
+	_, err := coll.InsertMany(ctx, docs, options.InsertMany().SetOrdered(true))
+	if refusals := writeErrors(err); len(refusals) > 0 {
+		return refusals[0].Index, nil
+	}
+	return len(records), err
+}
+
+// writeErrors is empty unless err concerns single documents and nothing else.
+func writeErrors(err error) []mongo.BulkWriteError {
+	if bulk, ok := errors.AsType[mongo.BulkWriteException](err); ok && bulk.WriteConcernError == nil {
+		return bulk.WriteErrors
 	}
 	return nil
 }
@@ -73,12 +130,12 @@ func insert(ctx context.Context, coll *mongo.Collection, keyField string, record
 		return nil, nil
 	}
 	_, err := coll.InsertMany(ctx, records, options.InsertMany().SetOrdered(false))
-	var bulk mongo.BulkWriteException
-	if !errors.As(err, &bulk) || bulk.WriteConcernError != nil || len(bulk.WriteErrors) == 0 {
+	refusals := writeErrors(err)
+	if len(refusals) == 0 {
 		return nil, err
 	}
-	keys := make([]bson.RawValue, len(bulk.WriteErrors))
-	for i, refusal := range bulk.WriteErrors {
+	keys := make([]bson.RawValue, len(refusals))
+	for i, refusal := range refusals {
 		keys[i] = records[refusal.Index].Lookup(keyField)
 	}
 	stored, err := storedKeys(ctx, coll, keyField, keys)
@@ -86,7 +143,7 @@ func insert(ctx context.Context, coll *mongo.Collection, keyField string, record
 		return nil, err
 	}
 	var refused []mongo.WriteError
-	for i, refusal := range bulk.WriteErrors {
+	for i, refusal := range refusals {
 		if !stored[string(keys[i].Value)] {
 			refused = append(refused, refusal.WriteError)
 		}
