@@ -101,6 +101,7 @@ func newClient(conf *service.ParsedConfig) (redis.UniversalClient, error) {
 			return nil, errURL
 		}
 		o.TLSConfig, o.ContextTimeoutEnabled = cmp.Or(tlsConfig, o.TLSConfig), true
+		o.ConnMaxIdleTime = cmp.Or(o.ConnMaxIdleTime, maxIdleTime)
 		return redis.NewClient(o), nil
 	case kindCluster:
 		o, err := redis.ParseClusterURL(first)
@@ -109,6 +110,7 @@ func newClient(conf *service.ParsedConfig) (redis.UniversalClient, error) {
 		}
 		o.Addrs = append(o.Addrs, addrs[1:]...)
 		o.TLSConfig, o.ContextTimeoutEnabled = cmp.Or(tlsConfig, anyHost(o.TLSConfig)), true
+		o.ConnMaxIdleTime = cmp.Or(o.ConnMaxIdleTime, maxIdleTime)
 		return redis.NewClusterClient(o), nil
 	case kindFailover:
 		o, err := redis.ParseFailoverURL(first)
@@ -121,6 +123,7 @@ func newClient(conf *service.ParsedConfig) (redis.UniversalClient, error) {
 		o.SentinelAddrs = append(o.SentinelAddrs, addrs[1:]...)
 		o.Username, o.Password = cmp.Or(o.Username, o.SentinelUsername), cmp.Or(o.Password, o.SentinelPassword)
 		o.TLSConfig, o.ContextTimeoutEnabled = cmp.Or(tlsConfig, anyHost(o.TLSConfig)), true
+		o.ConnMaxIdleTime = cmp.Or(o.ConnMaxIdleTime, maxIdleTime)
 		return redis.NewFailoverClient(o), nil
 	default:
 		return nil, fmt.Errorf("%s: %q is not one of %s, %s and %s", fieldKind, kind, kindSimple, kindCluster, kindFailover)

@@ -144,8 +144,8 @@ func TestTopicIsCreatedUnlessToldOtherwise(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, kfake.AllowAutoTopicCreation())
 	require.NoError(t, b.output("").WriteBatch(t.Context(), batchOf("new", "a=1")))
-	failed := failures(t, b.output("allow_auto_topic_creation: false"), batchOf("missing", "a=1"))
-	require.ErrorContains(t, failed[0], "topic missing does not exist: create it")
+	err := b.output("allow_auto_topic_creation: false").WriteBatch(t.Context(), batchOf("missing", "a=1"))
+	require.ErrorContains(t, err, "topic missing does not exist: create it")
 }
 
 func TestShutdownDoesNotWaitForASilentBroker(t *testing.T) {
