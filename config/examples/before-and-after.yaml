@@ -15,14 +15,12 @@ input:
     checkpoint_cache: checkpoints
     checkpoint_key: mongodb_cdc_checkpoint_before_and_after
   processors:
+    # The line is put together as text. Using "this" would parse the document, and sort its fields.
     - mapping: |
-        root.operation = @operation
-        root.before = match {
-          @operation == "insert" => null
-          @operation == "delete" => this
-          _ => @document_before.parse_json(use_number: true)
-        }
-        root.after = if @operation == "delete" { null } else { this }
+        let body = content().string()
+        let before = if @operation == "delete" { $body } else { @document_before.or("null") }
+        let after = if @operation == "delete" { "null" } else { $body }
+        root = """{"after":%s,"before":%s,"operation":"%s"}""".format($after, $before, @operation)
 
 output:
   stdout: {}

@@ -18,21 +18,24 @@ input:
   processors:
     # A mutation would parse every body, and write it again with its fields sorted.
     - mapping: |
-        # A character that Kafka does not allow in a topic becomes _ and its hex code.
+        # Kafka allows few characters in a topic and at most 249, and takes . and _ as the same.
+        # A name that is not safe as it is ends in its hash, so no two collections share a topic.
         let name = @database + "." + @collection
-        meta topic = if $name.re_match("^[A-Za-z0-9._-]+$") { $name } else {
-          $name.split("").map_each(c -> if c.re_match("[A-Za-z0-9._-]") { c } else { "_" + c.encode("hex") }).join("")
+        meta topic = if $name.re_match("^[\\w-]+\\.[\\w-]+$") && $name.length() <= 249 && !$name.re_match("--[0-9a-f]{24}$") { $name } else {
+          $name.re_replace_all("[^\\w.-]+", "-").slice(0, 200) + "--" + $name.hash("sha256").encode("hex").slice(0, 24)
         }
         # An update whose document had gone by lookup time: its delete follows.
         root = if metadata("document_missing") != null { deleted() } else if @operation == "delete" { "" }
 
 output:
-  redpanda:
-    seed_brokers: ["${KAFKA_BROKERS:127.0.0.1:9092}"]
-    topic: ${! @topic }
-    key: ${! @document_key }
-    metadata:
-      include_patterns: ['^(operation|operation_time|event_id)$']
+  # A message whose mapping failed is sent again, never written as it is.
+  reject_errored:
+    redpanda:
+      seed_brokers: ["${KAFKA_BROKERS:127.0.0.1:9092}"]
+      topic: ${! @topic }
+      key: ${! @document_key }
+      metadata:
+        include_patterns: ['^(operation|operation_time|event_id)$']
 
 cache_resources:
   - label: checkpoints

@@ -13,12 +13,12 @@ input:
     checkpoint_cache: checkpoints
     checkpoint_key: mongodb_cdc_checkpoint_stdout
   processors:
+    # The line is put together as text. Using "this" would parse the document, and sort its fields.
     - mapping: |
-        root.operation = @operation
-        root.collection = @collection
-        root.document = this
         # An update whose document had gone by the time it was looked up.
-        root.document_missing = @document_missing | deleted()
+        let missing = if @document_missing == "true" { ""","document_missing":"true",""" } else { "," }
+        root = """{"collection":%s,"document":%s%s"operation":"%s"}""".format(
+          @collection.format_json(escape_html: false), content().string(), $missing, @operation)
 
 output:
   stdout: {}

@@ -2,6 +2,7 @@ package distribution_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -51,29 +52,48 @@ func (c *topics) await(want map[string]string) {
 	}
 }
 
-func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
-	t.Parallel()
-	db := harness.NewDatabase(t, harness.OneMember)
+// kafkaScene is what the Kafka examples need beside a database, all of whose collections they capture.
+type kafkaScene struct {
+	kafka *kfake.Cluster
+	redis *localserver.Server
+	seen  *topics
+	env   []string
+}
+
+func startKafka(t *testing.T, db *harness.Database) kafkaScene {
+	t.Helper()
 	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(3))
 	require.NoError(t, err)
-	defer kafka.Close()
+	t.Cleanup(kafka.Close)
 	redis, err := localserver.StartRedis(t.Context())
 	require.NoError(t, err)
-	defer func() { assert.NoError(t, redis.Close()) }()
+	t.Cleanup(func() { assert.NoError(t, redis.Close()) })
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.ConsumeRegex(), kgo.ConsumeTopics(".*"),
 		kgo.MetadataMinAge(50*time.Millisecond), kgo.MetadataMaxAge(100*time.Millisecond), kgo.FetchMaxWait(100*time.Millisecond))
 	require.NoError(t, err)
-	defer consumer.Close()
-	seen := &topics{t, consumer, db.Name() + ".", map[string]string{}, map[string]int{}}
+	t.Cleanup(consumer.Close)
+	return kafkaScene{
+		kafka: kafka, redis: redis,
+		seen: &topics{t, consumer, db.Name() + ".", map[string]string{}, map[string]int{}},
+		env:  append(db.Env(".*"), "KAFKA_BROKERS="+kafka.ListenAddrs()[0], "REDIS_URL=redis://"+redis.Address()),
+	}
+}
+
+func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	k := startKafka(t, db)
+	seen := k.seen
 
 	// Its fields are out of alphabetical order, which a parsed body would not keep.
 	db.Insert("orders", `{"_id": "a", "n": 1, "m": 0}`, `{"_id": "b"}`)
 	db.Insert("price £", `{"_id": "p"}`)
-	env := append(db.Env(".*"), "KAFKA_BROKERS="+kafka.ListenAddrs()[0], "REDIS_URL=redis://"+redis.Address())
+	env := k.env
 	example := harness.Example(t, "kafka.yaml")
 	p := harness.NewProcess(t, env, "run", "--set", "input.mongodb_cdc.checkpoint_interval=100ms", example)
 	p.Start()
-	want := map[string]string{`orders {"_id":"a"}`: `{"_id":"a","n":1,"m":0}`, `orders {"_id":"b"}`: `{"_id":"b"}`, `price_20_c2a3 {"_id":"p"}`: `{"_id":"p"}`}
+	want := map[string]string{`orders {"_id":"a"}`: `{"_id":"a","n":1,"m":0}`, `orders {"_id":"b"}`: `{"_id":"b"}`,
+		fmt.Sprintf(`price---%.12x {"_id":"p"}`, sha256.Sum256([]byte(db.Name()+".price £"))): `{"_id":"p"}`}
 	seen.await(want)
 
 	awaitMetric(t, p, `messages_total{.*collection="orders".*operation="read"`, 2, 2)
@@ -96,14 +116,19 @@ func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
 	seen.await(want)
 	assert.Equal(t, map[string]int{"read": 3, "update": 1, "delete": 1, "insert": 1}, seen.operations)
 
-	redis.Kill()
+	k.redis.Kill()
 	awaitMetric(t, p, `errors_total{.*kind="checkpoint"`, 1, 1000)
 }
 
 // awaitMetric waits until the Prometheus series mongodb_cdc_<pattern> lies in a range.
 func awaitMetric(t *testing.T, p *harness.Process, pattern string, least, most float64) {
 	t.Helper()
-	series := regexp.MustCompile(`(?m)^mongodb_cdc_` + pattern + `.* (\S+)$`)
+	awaitSeries(t, p, "mongodb_cdc_"+pattern, least, most)
+}
+
+func awaitSeries(t *testing.T, p *harness.Process, pattern string, least, most float64) {
+	t.Helper()
+	series := regexp.MustCompile(`(?m)^` + pattern + `.* (\S+)$`)
 	harness.Eventually(t, func() error {
 		page, err := p.Get("/metrics")
 		if match := series.FindStringSubmatch(page); match != nil {

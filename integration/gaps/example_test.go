@@ -1,6 +1,7 @@
 package gaps_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,11 +48,16 @@ func TestTheExampleHealsItsMirror(t *testing.T) {
 	waitVersions(map[string]int{key(1): 0, key(2): 0, key(3): 0})
 	require.NoError(t, process.Terminate())
 
+	// This write leaves the document's date as it was, and its fields out of alphabetical order.
+	s.Update("orders", `{"_id": 3}`, `{"$set": {"version": 7, "z": {"b": 1.0, "a": 2}}}`)
 	s.Update("orders", `{"_id": 1}`, touch)
 	s.Delete("orders", `{"_id": 2}`)
 	s.RollOplog()
 	process.Start()
-	waitVersions(map[string]int{key(1): 1, key(3): 0})
+	waitVersions(map[string]int{key(1): 1, key(3): 7})
+	text, err := os.ReadFile(filepath.Join(mirror, fmt.Sprintf("%x.json", sha256.Sum256([]byte(key(3))))))
+	require.NoError(t, err)
+	require.Contains(t, string(text), `"z":{"b":1.0,"a":2}`)
 	process.WaitLog("Checked the 3 known keys, and emitted a delete for 1 of them")
 	require.NotContains(t, process.Logs(), "level=error")
 }

@@ -21,7 +21,13 @@ input:
     checkpoint_key: ${CHECKPOINT_KEY:schema-registry}
   processors:
     - mapping: |
-        meta topic = @database + "." + @collection
+        # Kafka allows few characters in a topic and at most 249, and takes . and _ as the same.
+        # A name that is not safe as it is ends in its hash, so no two collections share a topic.
+        let name = @database + "." + @collection
+        meta topic = if $name.re_match("^[\\w-]+\\.[\\w-]+$") && $name.length() <= 249 && !$name.re_match("--[0-9a-f]{24}$") { $name } else {
+          $name.re_replace_all("[^\\w.-]+", "-").slice(0, 200) + "--" + $name.hash("sha256").encode("hex").slice(0, 24)
+        }
+        # An update whose document had gone by lookup time: its delete follows.
         root = if metadata("document_missing") != null { deleted() } else if @operation == "delete" { "" }
 
 pipeline:
@@ -35,6 +41,9 @@ pipeline:
                 subject: ${! @topic }-value
                 schema_metadata: schema
                 format: avro
+                avro:
+                  # The body is ordinary JSON. Avro's own JSON would wrap each nullable value in its type.
+                  raw_json: true
 
 output:
   # A document that could not be encoded is sent again, never written as JSON.

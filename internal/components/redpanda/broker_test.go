@@ -31,7 +31,7 @@ func startBroker(t *testing.T, opts ...kfake.Opt) broker {
 func build(t *testing.T, seeds, fields string) (*output, error) {
 	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic.not_null() }\nkey: ${! @key }\n%s", seeds, fields), nil)
 	require.NoError(t, err)
-	return newOutput(conf, service.MockResources().Logger())
+	return newOutput(conf, service.MockResources().Logger(), nil)
 }
 
 // output is not connected yet.

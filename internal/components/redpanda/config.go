@@ -70,7 +70,7 @@ func init() {
 		func(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
 			policy, policyErr := conf.FieldBatchPolicy(fieldBatching)
 			inFlight, inFlightErr := conf.FieldMaxInFlight()
-			out, err := newOutput(conf, res.Logger())
+			out, err := newOutput(conf, res.Logger(), res.Metrics())
 			return out, policy, inFlight, errors.Join(policyErr, inFlightErr, err)
 		})
 }

@@ -51,7 +51,7 @@ func (b broker) loggedOutput() (*output, *logs) {
 	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic }\nkey: ${! @key }", b.ListenAddrs()[0]), nil)
 	require.NoError(b.t, err)
 	log := &logs{}
-	out, err := newOutput(conf, service.NewLoggerFromSlog(slog.New(slog.NewTextHandler(log, nil))))
+	out, err := newOutput(conf, service.NewLoggerFromSlog(slog.New(slog.NewTextHandler(log, nil))), nil)
 	require.NoError(b.t, err)
 	b.t.Cleanup(func() { assert.NoError(b.t, out.Close(context.Background())) })
 	require.NoError(b.t, out.WriteBatch(b.t.Context(), batchOf("t", "a=1")))

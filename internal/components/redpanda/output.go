@@ -23,7 +23,7 @@ type output struct {
 	isolating sync.Mutex
 }
 
-func newOutput(conf *service.ParsedConfig, log *service.Logger) (*output, error) {
+func newOutput(conf *service.ParsedConfig, log *service.Logger, metrics *service.Metrics) (*output, error) {
 	enc, err := parseEncoder(conf)
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func newOutput(conf *service.ParsedConfig, log *service.Logger) (*output, error)
 	if err != nil {
 		return nil, err
 	}
-	r := &reporter{log: log}
+	r := newReporter(log, metrics)
 	opts = append(opts, kgo.WithLogger(r))
 	return &output{encoder: enc, reporter: r, shared: producer{opts: opts}, exclusive: producer{opts: opts}}, nil
 }

@@ -16,12 +16,19 @@ const stallInterval = 10 * time.Second
 // reporter is franz-go's logger. The client retries most failures without end
 // and without a warning, so reporter keeps the latest to explain a slow write.
 type reporter struct {
-	log *service.Logger
+	log    *service.Logger
+	stalls *service.MetricCounter
 
 	mu       sync.Mutex
 	cause    string
 	causedAt time.Time
 	warnedAt time.Time
+}
+
+func newReporter(log *service.Logger, metrics *service.Metrics) *reporter {
+	r := &reporter{log: log, stalls: metrics.NewCounter("redpanda_write_stalls_total")}
+	r.stalls.Incr(0) // so that the first stall is an increase
+	return r
 }
 
 // Level is debug, because only there does franz-go name a retriable error in a
@@ -79,6 +86,7 @@ func (r *reporter) warn(topic string, start time.Time) {
 		return
 	}
 	r.warnedAt = time.Now()
+	r.stalls.Incr(1)
 	cause := "no broker has answered"
 	if r.causedAt.After(start) {
 		cause = r.cause
