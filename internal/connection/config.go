@@ -52,6 +52,7 @@ type Config struct {
 	appName        string
 	readPreference *readpref.ReadPref
 	aws            *awsLogin // nil unless aws.enabled
+	log            *service.Logger
 }
 
 // Parse reads Fields or LoginFields. It uses no network, so every error is a
@@ -66,7 +67,7 @@ func Parse(conf *service.ParsedConfig) (Config, error) {
 		return Config{}, err
 	}
 
-	c := Config{appName: appName}
+	c := Config{appName: appName, log: conf.Resources().Logger()}
 	if c.url, err = splitURL(raw); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", fieldURL, err)
 	}

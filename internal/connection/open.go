@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/session"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 )
 
 // firstAnswer is how long Open waits for any server to answer, unless the URL
@@ -22,7 +25,12 @@ const firstAnswer = 5 * time.Second
 
 // Open connects, logs in and pings with the read preference. The caller
 // disconnects the client. Any error may pass with time, so it is worth a retry.
-func (c Config) Open(ctx context.Context) (*mongo.Client, error) {
+//
+// No round trip of the client waits for ever, so its callers need set no
+// deadline: see watchdog.
+func (c Config) Open(ctx context.Context) (*mongo.Client, error) { return c.open(ctx, defaultTimeouts) }
+
+func (c Config) open(ctx context.Context, limits timeouts) (*mongo.Client, error) {
 	opts := options.Client().ApplyURI(c.url.reveal()).SetAppName(c.appName).SetReadPreference(c.ReadPreference())
 	if errors.Is(opts.Validate(), connstring.ErrInvalidConnString) {
 		// Parse accepted everything but what DNS adds, and the driver drops the cause.
@@ -36,15 +44,12 @@ func (c Config) Open(ctx context.Context) (*mongo.Client, error) {
 		}
 		opts.SetAuth(credential)
 	}
-	client, err := mongo.Connect(opts)
+	client, err := c.connect(opts, limits)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fieldURL, err)
 	}
 	if err := ping(ctx, client, opts.ServerSelectionTimeout == nil); err != nil {
-		// With a finished context, Disconnect closes the sockets and waits for no server.
-		finished, cancel := context.WithCancel(ctx)
-		cancel()
-		_ = client.Disconnect(finished)
+		abandon(ctx, client)
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("connecting to %s: %w", c.Hosts(), ctx.Err())
 		}
@@ -53,11 +58,43 @@ func (c Config) Open(ctx context.Context) (*mongo.Client, error) {
 	return client, nil
 }
 
-// ping gives up early, if impatient, on a deployment of which no server
+// connect is mongo.Connect, with a router and a watchdog.
+func (c Config) connect(opts *options.ClientOptions, limits timeouts) (*mongo.Client, error) {
+	const driversPoolSize = 100 // mongo.Connect applies it, but not to a topology that it is given
+	if opts.MaxPoolSize == nil {
+		opts.SetMaxPoolSize(driversPoolSize)
+	}
+	if opts.ConnectTimeout == nil {
+		opts.SetConnectTimeout(limits.connect)
+	}
+	limits.connect = cmp.Or(*opts.ConnectTimeout, limits.connect)
+	watchdog := newWatchdog(limits, opts, c.log)
+	settings, err := topology.NewConfig(opts.SetDialer(watchdog), new(session.ClusterClock))
+	if err != nil {
+		return nil, err
+	}
+	servers, err := topology.New(settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := xoptions.SetInternalClientOptions(opts, "deployment", router{Topology: servers, config: c, watchdog: watchdog}); err != nil {
+		return nil, err
+	}
+	return mongo.Connect(opts)
+}
+
+// abandon closes a client's sockets, and waits for no server.
+func abandon(ctx context.Context, client *mongo.Client) {
+	finished, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = client.Disconnect(finished)
+}
+
+// ping gives up early, if quick is set, on a deployment of which no server
 // answers. A short selection timeout would do the same, but would also fail
 // every later operation that meets an election.
-func ping(ctx context.Context, client *mongo.Client, impatient bool) error {
-	if impatient {
+func ping(ctx context.Context, client *mongo.Client, quick bool) error {
+	if quick {
 		short, cancel := context.WithTimeout(ctx, firstAnswer)
 		defer cancel()
 		err := client.Ping(short, nil)
