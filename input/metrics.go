@@ -18,6 +18,7 @@ const (
 	errorCheckpoint   = "checkpoint"
 	errorKnownKeys    = "known_keys"
 	errorDropped      = "dropped"
+	errorRejected     = "rejected"
 )
 
 type metrics struct {
@@ -27,7 +28,7 @@ type metrics struct {
 }
 
 func newMetrics(m *service.Metrics) *metrics {
-	return &metrics{
+	all := &metrics{
 		messages:         m.NewCounter("mongodb_cdc_messages_total", "collection", "operation"),
 		gaps:             m.NewCounter("mongodb_cdc_gaps_total", "action"),
 		errors:           m.NewCounter("mongodb_cdc_errors_total", "kind"),
@@ -38,6 +39,13 @@ func newMetrics(m *service.Metrics) *metrics {
 		copyDone:         m.NewGauge("mongodb_cdc_snapshot_documents_done", "collection"),
 		copyTotal:        m.NewGauge("mongodb_cdc_snapshot_documents_estimated", "collection"),
 	}
+	// An alert sees the first increase only of a series that was there before it.
+	for _, kind := range []string{errorConnect, errorRead, errorCopy, errorLostPosition, errorCheckpoint, errorKnownKeys, errorDropped, errorRejected} {
+		all.errors.Incr(0, kind)
+	}
+	all.gaps.Incr(0, "repair")
+	all.gaps.Incr(0, "reset")
+	return all
 }
 
 // countMessages counts by runs, since each increment looks its labels up.

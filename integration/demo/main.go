@@ -76,7 +76,7 @@ type step struct {
 
 func script(ctx context.Context, orders *mongo.Collection, p *pipeline) []step {
 	insert := func(id int, item string) error {
-		return errorOf(orders.InsertOne(ctx, bson.M{"_id": id, "item": item, "status": "new"}))
+		return errorOf(orders.InsertOne(ctx, bson.D{{Key: "_id", Value: id}, {Key: "item", Value: item}, {Key: "status", Value: "new"}}))
 	}
 	return []step{{
 		caption: "Two orders exist already. Running " + p.config + " copies them:",

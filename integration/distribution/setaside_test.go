@@ -68,5 +68,5 @@ func TestExampleSetsAsideOnlyWhatKafkaRefuses(t *testing.T) {
 		aside = append(aside, fmt.Sprintf("%s %s %s", entry.Collection, entry.Operation, entry.Key))
 	}
 	assert.Equal(t, []string{`orders read {"_id":"large"}`, `orders insert {"_id":"brief"}`}, aside)
-	assert.True(t, strings.Contains(string(file), `"document":{"_id":"large","z":"`+large+`","n":1.0}`), "the document is kept as it was")
+	assert.Contains(t, string(file), `"document":{"_id":"large","z":"`+large+`","n":1.0}`, "the document is kept as it was")
 }
