@@ -125,7 +125,7 @@ func (d *delivery) add(g *group, messages []render.Message) {
 	items := make([]item, len(messages))
 	for i := range messages {
 		m := &messages[i]
-		items[i] = item{Value: parcel{Message: m, entry: &g.entry, index: i}, Document: m.Document, Whole: m.Whole, Barrier: g.barrier}
+		items[i] = item{Value: parcel{Message: m, entry: &g.entry, index: i}, Document: m.Document, Key: m.Key, Whole: m.Whole, Barrier: g.barrier}
 	}
 	g.size += groupOverhead
 

@@ -2,6 +2,7 @@ package changestream
 
 import (
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,4 +74,30 @@ func TestOnlyAPageOfOldChangesEndsLongAgo(t *testing.T) {
 	require.True(t, page.endsLongAgo())
 	page.Changes = append(page.Changes, Change{Time: bson.Timestamp{T: 99}})
 	require.False(t, page.endsLongAgo())
+}
+
+func TestAChangeCarriesItsCollectionsUUID(t *testing.T) {
+	const uuid = "2626E6292F7A4E11A25D5F1F7D51FDF8"
+	raw, err := hex.DecodeString(uuid)
+	require.NoError(t, err)
+	token := func(data string) bson.E {
+		return bson.E{Key: "_id", Value: bson.M{"_data": "826B37492100000012" + data}}
+	}
+	want := string(source.AppendUUID(nil, raw))
+	for name, c := range map[string]struct {
+		event bson.D
+		want  string
+	}{
+		"named by the event":    {bson.D{token("2B04"), {Key: "collectionUUID", Value: bson.Binary{Subtype: 4, Data: raw}}}, want},
+		"in the token":          {bson.D{token("2B022C0100296E5A1004" + uuid + "461E5F6964002B020004")}, want},
+		"late in a transaction": {bson.D{token("2B022C01002C6E5A6E5A1004" + uuid + "04")}, want},
+		"of a dropped database": {bson.D{token("2B022C0100296E04")}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			event := marshal(t, c.event)
+			previous := parse(event, &Change{})
+			require.Equal(t, c.want, previous.UUID)
+			require.Zero(t, testing.AllocsPerRun(10, func() { parse(event, &previous) }))
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package changestream
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 
@@ -68,6 +69,31 @@ func names(list bson.RawValue) (all []string) {
 		all = append(all, name)
 	}
 	return all
+}
+
+// showsIn reports whether doc is as the edit would leave it.
+func (e Edit) showsIn(doc bson.Raw) bool {
+	value, err := doc.LookupErr(e.Names...)
+	switch e.Kind {
+	case Unset:
+		return err != nil
+	case Truncate:
+		length, _ := e.Value.AsInt64OK()
+		return value.Type == bson.TypeArray && int64(len(source.FieldNames(value.Value))) == length
+	default:
+		return value.Equal(e.Value)
+	}
+}
+
+// setsID reports whether an update description sets _id or a part of it. It runs
+// for every update, and so does not list the edits.
+func setsID(description bson.Raw) bool {
+	for name := range source.Fields(description.Lookup("updatedFields").Value) {
+		if string(name) == "_id" || bytes.HasPrefix(name, []byte("_id.")) {
+			return true
+		}
+	}
+	return false
 }
 
 // overlaps reports whether one dotted path is the other or lies within it.

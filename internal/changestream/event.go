@@ -4,6 +4,8 @@
 package changestream
 
 import (
+	"bytes"
+	"encoding/hex"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -52,6 +54,9 @@ type Change struct {
 
 	Namespace Namespace
 	To        Namespace // of a rename
+	// UUID is that of the collection which had the name Namespace when the change
+	// was made, in the form of source.Collection.UUID. A dropped database has none.
+	UUID string
 
 	// The rest is set for operations on a document.
 
@@ -68,6 +73,12 @@ type Change struct {
 
 	// paired marks a delete that is followed by the insert of its move.
 	paired bool
+	// moves marks a change that may have given its document another key, and that
+	// is to be spelled out as a delete and a write.
+	moves bool
+	// maybeOrphan marks a change that may have been made to an orphan.
+	maybeOrphan bool
+	omitted     omission
 	// split is set on a fragment of an event.
 	split bson.Raw
 }
@@ -105,6 +116,7 @@ func (p *Page) Release() {
 // change, which usually has the same ones.
 func parse(event bson.Raw, previous *Change) Change {
 	c := Change{Event: event}
+	var uuid []byte
 	for name, value := range source.Fields(event) {
 		doc, _ := value.DocumentOK()
 		switch string(name) {
@@ -118,14 +130,19 @@ func parse(event bson.Raw, previous *Change) Change {
 			c.Namespace = parseNamespace(doc, previous.Namespace)
 		case "to":
 			c.To = parseNamespace(doc, previous.To)
+		case "collectionUUID":
+			_, uuid, _ = value.BinaryOK()
 		case "documentKey":
 			c.Key = doc
 		case "fullDocument":
 			c.Document = doc
+			c.omitted.note(omittedDocument, value)
 		case "fullDocumentBeforeChange":
 			c.Before = doc
+			c.omitted.note(omittedBefore, value)
 		case "updateDescription":
 			c.Description = doc
+			c.omitted.note(omittedDescription, value)
 		case "splitEvent":
 			c.split = doc
 		case "lsid":
@@ -134,7 +151,30 @@ func parse(event bson.Raw, previous *Change) Change {
 			c.Transaction, _ = value.Int64OK()
 		}
 	}
+	if uuid == nil {
+		uuid = appendTokenUUID(make([]byte, 0, uuidSize), c.Token)
+	}
+	c.UUID = intern(source.AppendUUID(make([]byte, 0, 2*uuidSize), uuid), previous.UUID)
 	return c
+}
+
+const uuidSize = 16
+
+// appendTokenUUID appends the collection's UUID from a token's _data, which is
+// the only place that has it before MongoDB 6.0. It follows the time, three small
+// numbers and the flag "not from an invalidate".
+func appendTokenUUID(dst, token []byte) []byte {
+	const timeEnd, latestEnd, flagAndType = 18, 48, "6E5A1004"
+	at := bytes.Index(token[min(timeEnd, len(token)):min(latestEnd, len(token))], []byte(flagAndType))
+	start := timeEnd + at + len(flagAndType)
+	if at < 0 || len(token) < start+2*uuidSize {
+		return dst
+	}
+	uuid, err := hex.AppendDecode(dst, token[start:start+2*uuidSize])
+	if err != nil {
+		return dst
+	}
+	return uuid
 }
 
 func parseToken(token bson.Raw) (data, typeBits []byte) {

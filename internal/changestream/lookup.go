@@ -11,10 +11,15 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
-const lookupsAtOnce = 4
+const (
+	lookupsAtOnce = 4
+	// mostSearches ends the pursuit of a collection that is renamed again and again.
+	mostSearches = 3
+)
 
 var errTooLarge = errors.New("the documents exceed a page")
 
@@ -24,24 +29,30 @@ var errTooLarge = errors.New("the documents exceed a page")
 type lookup struct {
 	src *source.Source
 	// limit is the most bytes of documents held for one part of a page.
-	limit int
-	sizer source.Sizer
+	limit   int
+	sizer   source.Sizer
+	locator *locator
 }
 
 func newLookup(src *source.Source) lookup {
 	target := src.Conf.BufferBytes / pageShare
-	return lookup{src: src, limit: 2 * target, sizer: source.NewSizer(target, src.Conf.ReadBatchSize)}
+	return lookup{
+		src: src, limit: 2 * target, sizer: source.NewSizer(target, src.Conf.ReadBatchSize),
+		locator: &locator{src: src, moved: map[identity]location{}},
+	}
 }
 
 // documents is what a lookup found.
 type documents struct {
-	byCollection map[string]*wanted
+	byCollection map[identity]*wanted
 	scratch      []byte
 }
 
 // wanted is one collection's share of a lookup.
 type wanted struct {
 	ids []bson.RawValue
+	// first is the time of the first change.
+	first bson.Timestamp
 	// slots maps a comparable _id to its index in ids and in matches.
 	slots   map[string]int
 	matches [][]bson.Raw
@@ -51,7 +62,7 @@ type wanted struct {
 // of returns the documents that have a change's _id: one or none, except where
 // shards hold twins.
 func (d *documents) of(c *Change) []bson.Raw {
-	w := d.byCollection[c.Namespace.Collection]
+	w := d.byCollection[c.identity()]
 	d.scratch = source.AppendComparable(d.scratch[:0], source.ID(c.Key))
 	return w.matches[w.slots[string(d.scratch)]]
 }
@@ -65,6 +76,7 @@ func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Chan
 		if ids == 0 {
 			return n, found, nil
 		}
+		l.locator.forgetBefore(changes[0].Time)
 		var after bson.Timestamp
 		for i := range changes[:n] {
 			if changes[i].Time.After(after) {
@@ -97,7 +109,7 @@ func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Chan
 
 // gather collects up to most distinct _ids, from the first n changes.
 func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, found *documents) {
-	found = &documents{byCollection: map[string]*wanted{}}
+	found = &documents{byCollection: map[identity]*wanted{}}
 	for ; n < len(changes); n++ {
 		c := &changes[n]
 		if !needed(c) {
@@ -105,7 +117,7 @@ func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, 
 		}
 		id := source.ID(c.Key)
 		found.scratch = source.AppendComparable(found.scratch[:0], id)
-		w := found.byCollection[c.Namespace.Collection]
+		w := found.byCollection[c.identity()]
 		if w != nil {
 			if _, repeated := w.slots[string(found.scratch)]; repeated {
 				continue
@@ -115,8 +127,8 @@ func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, 
 			break
 		}
 		if w == nil {
-			w = &wanted{slots: map[string]int{}}
-			found.byCollection[c.Namespace.Collection] = w
+			w = &wanted{slots: map[string]int{}, first: c.Time}
+			found.byCollection[c.identity()] = w
 		}
 		w.slots[string(found.scratch)] = len(w.ids)
 		w.ids = append(w.ids, id)
@@ -125,31 +137,62 @@ func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, 
 	return n, ids, found
 }
 
-func (l *lookup) fetch(ctx context.Context, collection string, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
+// fetch reads from the collection that the changes were made in, whatever its name
+// is by now. It never reads from another that has taken the name.
+func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
 	w.slab = l.src.NewSlab()
-	w.matches = make([][]bson.Raw, len(w.ids))
-	firsts := make([]bson.Raw, len(w.ids))
-	// One more than can match tells the server that no second reply is needed.
-	opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
-	err := l.src.Find(ctx, source.Query{Collection: collection, After: after, Filter: source.AnyID(w.ids), Options: opts}, func(cursor *mongo.Cursor) error {
-		var id []byte
-		for cursor.Next(ctx) {
-			if !fits(cursor.Current) {
-				return errTooLarge
-			}
-			id = source.AppendComparable(id[:0], source.ID(cursor.Current))
-			// A collation can match another _id, which is another document.
-			if slot, ok := w.slots[string(id)]; ok {
-				if w.matches[slot] == nil {
-					w.matches[slot] = firsts[slot : slot : slot+1]
-				}
-				w.matches[slot] = append(w.matches[slot], w.slab.Keep(cursor.Current))
-			}
+	for searches := 0; ; searches++ {
+		w.matches = make([][]bson.Raw, len(w.ids))
+		at := l.locator.last(collection)
+		if at.dropped {
+			return nil
 		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection, err)
+		if at.seenAt.After(after) {
+			after = at.seenAt
+		}
+		// What is written under a later name may be excluded under that name alone.
+		var excluded *exclude.Paths
+		if at.name != collection.name {
+			excluded = l.src.Conf.Excluded(at.name)
+		}
+		// One more than can match tells the server that no second reply is needed.
+		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
+		query := source.Query{Collection: at.name, After: after, Filter: source.AnyID(w.ids), Options: opts}
+		err := l.src.FindIn(ctx, at.uuid, query, func(cursor *mongo.Cursor) error { return w.keep(ctx, cursor, excluded, fits) })
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, source.ErrOtherCollection) && searches < mostSearches {
+			err = l.locator.search(ctx, collection, w.first)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection.name, err)
+		}
+	}
+}
+
+// keep files a cursor's documents under their _ids.
+func (w *wanted) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclude.Paths, fits func(bson.Raw) bool) error {
+	firsts := make([]bson.Raw, len(w.ids))
+	var id []byte
+	for cursor.Next(ctx) {
+		if !fits(cursor.Current) {
+			return errTooLarge
+		}
+		id = source.AppendComparable(id[:0], source.ID(cursor.Current))
+		slot, ok := w.slots[string(id)]
+		if !ok {
+			// A collation can match another _id, which is another document.
+			continue
+		}
+		doc, err := excluded.Document(cursor.Current)
+		if err != nil {
+			return err
+		}
+		if w.matches[slot] == nil {
+			w.matches[slot] = firsts[slot : slot : slot+1]
+		}
+		w.matches[slot] = append(w.matches[slot], w.slab.Keep(doc))
 	}
 	return nil
 }
@@ -157,6 +200,7 @@ func (l *lookup) fetch(ctx context.Context, collection string, after bson.Timest
 // choose takes, from the documents with the change's _id, the one with its key.
 // One under another key is a twin, or has been moved by a later change.
 func (c *Change) choose(matches []bson.Raw) {
+	c.Document = nil
 	for _, doc := range matches {
 		if !c.Collection.MayHaveTwins() {
 			c.Document = doc

@@ -10,12 +10,14 @@ import (
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
-// A move is a change of a document's shard key. Within a shard the server
-// reports it as one event under the old key. Across shards it is a transaction
-// of a delete and an insert, in either order. Both become a delete of the old
-// key and then the document under the new one.
+// A move is a change of a document's key: of its shard key, or of the type of its
+// _id, as from long 7 to int 7. Within a shard the server reports it as one event
+// under the old key. Across shards it is a transaction of a delete and an insert,
+// in either order. Both become a delete of the old key and then the document
+// under the new one.
 
-func (r *resolver) spellsOutMoves() bool {
+// spellsOutShardKeys reports whether that is done for a change of shard key.
+func (r *resolver) spellsOutShardKeys() bool {
 	return r.src.Mongos && (r.conf.DocumentMode == config.UpdateLookup || r.conf.DocumentMode == config.Images)
 }
 
@@ -61,45 +63,42 @@ func mayBeHalfAMove(c *Change) bool {
 	return c.Operation == Delete && c.Session != nil && c.Collection.MayHaveTwins() && !c.paired
 }
 
-// appendSharded appends what a change on a sharded cluster stands for.
-func (r *resolver) appendSharded(out []Change, c Change, found *documents) []Change {
-	var moved []bson.Raw
-	if r.needsLookup(&c) {
-		moved = found.of(&c)
-		if c.Operation == Update {
-			c.choose(moved)
-		}
-	} else if c.Document != nil {
-		moved = []bson.Raw{c.Document}
-	}
-	first := len(out)
-	switch {
-	case r.spellsOutMoves() && mayBeHalfAMove(&c):
-		out = append(out, c)
-		for _, doc := range moved {
-			// One under the deleted key was put there by a change that is still to come.
-			if again := c.derive(Insert, doc); c.Collection.KeyHidden || !bytes.Equal(again.Key, c.Key) {
-				out = append(out, again)
-			}
-		}
-	case r.spellsOutMoves() && c.mayHaveMoved():
-		out = c.appendMove(out, moved)
-	default:
-		out = append(out, c)
-	}
-	for i := first; i < len(out); i++ {
-		out[i].Unfinished = c.Unfinished || i < len(out)-1
-		if c.Collection.KeyHidden {
-			out[i].Key = source.AppendIDKey(nil, source.ID(c.Key))
+// appendHalfMove appends a delete, and then the documents that still have its _id.
+func (c *Change) appendHalfMove(out []Change, documents []bson.Raw) []Change {
+	out = append(out, *c)
+	for _, doc := range documents {
+		// One under the deleted key was put there by a change that is still to come.
+		if again := c.derive(Insert, doc); c.Collection.KeyHidden || !bytes.Equal(again.Key, c.Key) {
+			out = append(out, again)
 		}
 	}
 	return out
 }
 
-// mayHaveMoved reports whether the change wrote to a field of the shard key.
-func (c *Change) mayHaveMoved() bool {
-	if !c.Collection.MayHaveTwins() || c.Operation != Update {
-		return c.Collection.MayHaveTwins() && c.Operation == Replace
+// mayHaveMoved reports whether the change may be a move that the mode spells out.
+func (r *resolver) mayHaveMoved(c *Change) bool {
+	if c.Operation != Update && c.Operation != Replace || r.conf.DocumentMode == config.ChangeEvent {
+		return false
+	}
+	return c.mayRetypeID() || r.spellsOutShardKeys() && c.mayWriteShardKey()
+}
+
+// mayRetypeID reports whether an update or a replace may have swapped _id for an
+// equal value with other bytes, which a replacement or a pipeline is allowed to do.
+func (c *Change) mayRetypeID() bool {
+	if c.Document != nil {
+		return !sameID(c.Document, c.Key)
+	}
+	return c.omitted != 0 || setsID(c.Description)
+}
+
+func sameID(a, b bson.Raw) bool { return source.ID(a).Equal(source.ID(b)) }
+
+// mayWriteShardKey reports whether an update or a replace may have written to a
+// field of the shard key.
+func (c *Change) mayWriteShardKey() bool {
+	if !c.Collection.MayHaveTwins() || c.Operation == Replace || c.omitted != 0 {
+		return c.Collection.MayHaveTwins()
 	}
 	fields := c.Collection.ShardKey
 	if c.Collection.KeyHidden {
@@ -111,14 +110,16 @@ func (c *Change) mayHaveMoved() bool {
 }
 
 // appendMove appends a delete of the change's key, unless one of the documents
-// still has it, and then each document under its own key. A lookup cannot tell
-// the moved document from a twin; sending both is a duplicate at worst.
-func (c *Change) appendMove(out []Change, documents []bson.Raw) []Change {
+// still has it, and then op on each document under its own key. A lookup cannot
+// tell the moved document from a twin; sending both is a duplicate at worst.
+func (c *Change) appendMove(out []Change, op Operation, documents []bson.Raw) []Change {
 	var parts []Change
 	for _, doc := range documents {
-		parts = append(parts, c.derive(c.Operation, doc))
+		parts = append(parts, c.derive(op, doc))
 	}
-	stays := slices.ContainsFunc(parts, func(part Change) bool { return c.Collection.KeyHidden || !part.Derived })
+	stays := slices.ContainsFunc(parts, func(part Change) bool {
+		return bytes.Equal(part.Key, c.Key) || c.Collection.KeyHidden && sameID(part.Key, c.Key)
+	})
 	if !stays {
 		gone := *c
 		gone.Operation, gone.Document, gone.Missing = Delete, nil, false

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
 	"github.com/mongocdc/mongocdc/internal/extjson"
@@ -32,7 +34,7 @@ func (r *resolver) resolve(ctx context.Context, page Page) bool {
 		return r.emit(page)
 	}
 	changes, fault := r.admit(ctx, page.Changes)
-	if r.spellsOutMoves() {
+	if r.spellsOutShardKeys() {
 		orderMoves(changes)
 	}
 	for {
@@ -95,6 +97,9 @@ func (r *resolver) admit(ctx context.Context, events []Change) ([]Change, error)
 		if err == nil && r.src.Mongos {
 			current, err = r.checkKey(ctx, current, c)
 		}
+		if err == nil && c.omitted != 0 {
+			err = checkOmitted(c, r.conf.DocumentMode)
+		}
 		if err == nil && r.conf.FullDocument == config.Required {
 			err = r.checkImages(c)
 		}
@@ -102,6 +107,7 @@ func (r *resolver) admit(ctx context.Context, events []Change) ([]Change, error)
 			return kept, err
 		}
 		c.Collection = current
+		c.moves, c.maybeOrphan = r.mayHaveMoved(c), r.mayBeOfOrphan(c)
 		kept = append(kept, *c)
 	}
 	return kept, nil
@@ -150,12 +156,18 @@ func (r *resolver) checkImages(c *Change) error {
 }
 
 func (r *resolver) needsLookup(c *Change) bool {
-	return c.Operation == Update && r.conf.FullDocument == config.LookedUp || r.spellsOutMoves() && mayBeHalfAMove(c)
+	return c.Operation == Update && r.conf.FullDocument == config.LookedUp ||
+		c.Document == nil && (c.moves || c.omitted&omittedDocument != 0) ||
+		c.maybeOrphan || r.spellsOutShardKeys() && mayBeHalfAMove(c)
 }
 
 // complete gives changes their documents and their final keys.
 func (r *resolver) complete(changes []Change, found *documents) []Change {
-	if !r.src.Mongos {
+	oneEach := !r.src.Mongos
+	for i := 0; oneEach && i < len(changes); i++ {
+		oneEach = !changes[i].moves
+	}
+	if oneEach {
 		for i := range changes {
 			if c := &changes[i]; r.needsLookup(c) {
 				c.choose(found.of(c))
@@ -169,7 +181,43 @@ func (r *resolver) complete(changes []Change, found *documents) []Change {
 			out = append(out, c)
 			continue
 		}
-		out = r.appendSharded(out, c, found)
+		out = r.appendParts(out, c, found)
+	}
+	return out
+}
+
+// appendParts appends the changes that one event stands for.
+func (r *resolver) appendParts(out []Change, c Change, found *documents) []Change {
+	var documents []bson.Raw
+	if r.needsLookup(&c) {
+		documents = found.of(&c)
+		if c.Operation != Delete {
+			c.choose(documents)
+		}
+	} else if c.Document != nil {
+		documents = []bson.Raw{c.Document}
+	}
+	first, partial := len(out), c.Operation == Update && r.conf.DocumentMode == config.PartialUpdate
+	switch {
+	case r.spellsOutShardKeys() && mayBeHalfAMove(&c):
+		out = c.appendHalfMove(out, documents)
+	case c.moves && partial:
+		// Edits are no use under a key that has no document yet.
+		out = c.appendMove(out, Replace, documents)
+	case c.moves:
+		out = c.appendMove(out, c.Operation, documents)
+	case c.maybeOrphan && c.Operation == Delete:
+		out = c.appendDeleteOfOrphan(out, documents)
+	case c.maybeOrphan && partial:
+		out = c.appendEditsOfOrphan(out)
+	default:
+		out = append(out, c)
+	}
+	for i := first; i < len(out); i++ {
+		out[i].Unfinished = c.Unfinished || i < len(out)-1
+		if c.Collection.KeyHidden {
+			out[i].Key = source.AppendIDKey(nil, source.ID(out[i].Key))
+		}
 	}
 	return out
 }

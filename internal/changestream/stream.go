@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
@@ -28,6 +29,8 @@ type Stream struct {
 	// unfiltered spares the server its filter, which costs a fifth of its time,
 	// for as long as the database has nothing that is not captured.
 	unfiltered bool
+	// trim holds trimStage once an event has been too large without it.
+	trim []bson.D
 	// first is what Open has read.
 	first Page
 }
@@ -67,13 +70,13 @@ func (s *Stream) Close(ctx context.Context) {
 
 // read returns the server's next reply as a page.
 func (s *Stream) read(ctx context.Context) Page {
-	page, err := s.pollPatiently(ctx)
+	page, err := s.pollOrTrim(ctx)
 	if source.HasCode(err, codeTokenNotFound) && !s.byTime {
 		// The filter now hides the position's own event, or no longer splits
 		// it. Its cluster time repeats a few changes and loses none.
 		s.Close(ctx)
 		s.byTime = true
-		page, err = s.pollPatiently(ctx)
+		page, err = s.pollOrTrim(ctx)
 	}
 	if err != nil {
 		return Page{Err: describe(s.src, s.position, err)}
@@ -175,6 +178,6 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 		opts.SetStartAfter(s.position.Token())
 	}
 	s.fragments = assembler{}
-	s.cursor, err = watch(ctx, s.src, opts, !s.unfiltered)
+	s.cursor, err = watch(ctx, s.src, opts, !s.unfiltered, s.trim...)
 	return err
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // watch opens a cursor on the whole database, so that one position serves all
-// the collections.
-func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOptionsBuilder, filtered bool) (*mongo.ChangeStream, error) {
+// the collections. The stages run on the events that pass the filter.
+func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOptionsBuilder, filtered bool, stages ...bson.D) (*mongo.ChangeStream, error) {
 	opts.SetMaxAwaitTime(src.Conf.ReadMaxWait)
 	if src.Conf.FullDocument.UsesImages() {
 		// Also where they are required: the server's own error names no document.
@@ -27,6 +27,7 @@ func watch(ctx context.Context, src *source.Source, opts *options.ChangeStreamOp
 	if filtered {
 		pipeline = append(pipeline, bson.D{{Key: "$match", Value: filter(src.Conf.Scope)}})
 	}
+	pipeline = append(pipeline, stages...)
 	if splitsEvents(src.Version) {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}

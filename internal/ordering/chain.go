@@ -10,9 +10,10 @@ package ordering
 // earlier one was unsettled is sent again once it has become the head.
 type chain[T any] struct {
 	head, tail *Item[T]
-	// lastWhole is the seq of the newest change that gives the whole document.
-	lastWhole uint64
-	flying    int
+	// lastWhole is the seq of the newest change that gives a whole row, and
+	// wholeKey is its Key.
+	lastWhole, wholeKey uint64
+	flying              int
 
 	// run is the last change of the unbroken run from head in the batch that
 	// is being launched. visit tells one launch or landing from the next.
@@ -53,7 +54,7 @@ func (q *Queue[T]) link(item *Item[T], spare *chain[T]) {
 	}
 	c.tail, item.chain = item, c
 	if item.Whole {
-		c.lastWhole = item.seq
+		c.lastWhole, c.wholeKey = item.seq, item.Key
 	}
 }
 
@@ -68,7 +69,7 @@ func (q *Queue[T]) land(batch []*Item[T], settle func(*Item[T])) {
 		}
 		c.run, c.visit = nil, q.visit
 		// Doubt does not matter for a change that a later whole one replaces.
-		for c.head != nil && c.head.status == acked && (!c.head.doubtful || c.head.seq < c.lastWhole) {
+		for c.head != nil && c.head.status == acked && (!c.head.doubtful || c.head.seq < c.lastWhole && c.head.Key == c.wholeKey) {
 			settle(c.head)
 			c.head = c.head.next
 		}

@@ -23,8 +23,10 @@ type Item[T any] struct {
 	Value T
 	// Document is equal for messages that must stay in order.
 	Document uint64
-	// Whole says that the message gives the document's entire state, so that
-	// the order of the changes before it no longer matters.
+	// Key is equal for those of them that write the same row of the destination.
+	Key uint64
+	// Whole says that the message gives that row's entire state, so that the
+	// order of the row's changes before it no longer matters.
 	Whole bool
 	// Barrier sends the message alone, after all before it and before all after it.
 	Barrier bool

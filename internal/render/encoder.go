@@ -105,10 +105,9 @@ func (e *Encoder) finish(p *parts) (err error) {
 	e.text = p.id.appendTo(e.text)
 	d.idEnd = len(e.text)
 	if p.key != nil {
-		// By _id, so that a change of shard key stays in order too.
-		id := source.ID(p.key)
-		e.hashed = append(append(append(e.hashed[:0], p.collection...), 0, byte(id.Type)), id.Value...)
-		d.Document = maphash.Bytes(e.seed, e.hashed)
+		// By the value of _id, so that a change of its type or of the shard key stays in order too.
+		e.hashed = source.AppendComparable(append(append(e.hashed[:0], p.collection...), 0), source.ID(p.key))
+		d.Document, d.Key = maphash.Bytes(e.seed, e.hashed), maphash.Bytes(e.seed, p.key)
 		if e.text, err = extjson.AppendDocument(e.text, p.key, extjson.Canonical); err != nil {
 			return err
 		}

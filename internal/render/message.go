@@ -10,9 +10,12 @@ type Message struct {
 	Operation  string
 	Collection string
 	EventID    string
-	// Document is equal for the messages of one _id in one collection.
+	// Document is equal for the messages of one _id in one collection, also where
+	// its type differs, as between long 7 and int 7.
 	Document uint64
-	// Whole says that the message gives the entire state of that document.
+	// Key is equal for those of them that have the same document_key.
+	Key uint64
+	// Whole says that the message gives the entire state under that key.
 	Whole bool
 	// Resume says where to go on after this message: the position of a change,
 	// unless it has none of its own, or the _id bound of a read.

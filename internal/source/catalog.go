@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,7 +111,7 @@ func (s *Source) describe(ctx context.Context, only string) ([]*Collection, erro
 		}
 		c := &Collection{
 			Name:      entry.Name,
-			UUID:      base64.RawURLEncoding.EncodeToString(entry.Info.UUID.Data),
+			UUID:      string(AppendUUID(nil, entry.Info.UUID.Data)),
 			SeenAt:    now,
 			Validator: entry.Options.Validator,
 			Excluded:  s.Conf.Excluded(entry.Name),

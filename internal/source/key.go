@@ -114,6 +114,9 @@ func AppendComparable(dst []byte, v bson.RawValue) []byte {
 		return appendInteger(dst, v.AsInt64())
 	case bson.TypeDouble:
 		f := v.Double()
+		if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
+			return appendInteger(dst, int64(f))
+		}
 		if exact := new(big.Rat).SetFloat64(f); exact != nil {
 			return appendNumber(dst, exact)
 		}

@@ -1,0 +1,124 @@
+package changestream
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/extjson"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// The server fails a stream at an event that exceeds 16 MB and cannot be split
+// between its top-level fields. The stream is then opened again with trimStage,
+// which is too costly to run for every event of every stream.
+
+const (
+	codeTooLarge    = 10334
+	codeCannotSplit = 7182500
+	mostEventBytes  = 16 << 20
+)
+
+func tooLarge(err error) bool { return source.HasCode(err, codeTooLarge, codeCannotSplit) }
+
+// pollOrTrim polls, and goes on with trimStage if an event is too large.
+func (s *Stream) pollOrTrim(ctx context.Context) (Page, error) {
+	page, err := s.pollPatiently(ctx)
+	if tooLarge(err) && s.trim == nil {
+		s.Close(ctx)
+		// The event may be of a collection that is not captured.
+		s.trim, s.unfiltered = []bson.D{trimStage(s.src.Version)}, false
+		page, err = s.pollPatiently(ctx)
+	}
+	if tooLarge(err) {
+		err = explainTooLarge(s.position, err)
+	}
+	return page, err
+}
+
+// omission is the set of an event's fields that trimStage has left out.
+type omission uint8
+
+const (
+	omittedDescription omission = 1 << iota
+	omittedDocument
+	omittedBefore
+)
+
+// note adds field to the set, if value is what trimStage puts in its place.
+func (o *omission) note(field omission, value bson.RawValue) {
+	if value.Type == bson.TypeBoolean {
+		*o |= field
+	}
+}
+
+// trimStage replaces with false each field that the server could not send.
+func trimStage(v source.Version) bson.D {
+	sizeOf := func(doc string) bson.M { return bson.M{"$ifNull": bson.A{bson.M{"$bsonSize": doc}, 0}} }
+	total := func(list any, size bson.M, more int) bson.M {
+		return bson.M{"$sum": bson.M{"$map": bson.M{"input": list, "in": bson.M{"$add": bson.A{size, more}}}}}
+	}
+	// $bsonSize itself fails beyond 16 MB, so a description is measured by its
+	// entries. The numbers correct for how each is wrapped.
+	description := bson.M{"$add": bson.A{
+		total(bson.M{"$objectToArray": "$updateDescription.updatedFields"}, sizeOf("$$this"), -14),
+		total(bson.M{"$objectToArray": "$updateDescription.disambiguatedPaths"}, sizeOf("$$this"), -14),
+		total("$updateDescription.removedFields", bson.M{"$strLenBytes": "$$this"}, 14),
+		total("$updateDescription.truncatedArrays", sizeOf("$$this"), 9),
+	}}
+	sizes := bson.D{
+		{Key: "updateDescription", Value: description},
+		{Key: "fullDocument", Value: sizeOf("$fullDocument")},
+		{Key: "fullDocumentBeforeChange", Value: sizeOf("$fullDocumentBeforeChange")},
+	}
+	// The server counts the token, which holds the key, up to three times.
+	taken := bson.M{"$add": bson.A{bson.M{"$multiply": bson.A{3, sizeOf("$_id")}}, sizeOf("$documentKey")}}
+	room := bson.M{"$subtract": bson.A{mostEventBytes, taken}}
+
+	var fields bson.D
+	for _, field := range sizes {
+		size, value := field.Value, "$"+field.Key
+		if !splitsEvents(v) {
+			size = bson.M{"$add": bson.A{sizes[0].Value, sizes[1].Value, sizes[2].Value}}
+		}
+		omit := bson.M{"$and": bson.A{value, bson.M{"$gt": bson.A{size, room}}}}
+		fields = append(fields, bson.E{Key: field.Key, Value: bson.M{"$cond": bson.A{omit, false, value}}})
+	}
+	return bson.D{{Key: "$set", Value: fields}}
+}
+
+// checkOmitted refuses a change that lacks what the mode must show. In the other
+// cases a lookup stands in for what is left out.
+func checkOmitted(c *Change, mode config.DocumentMode) error {
+	var needed omission
+	switch mode {
+	case config.UpdateLookup:
+	case config.PartialUpdate:
+		needed = omittedDescription
+	case config.Images:
+		needed = omittedDocument | omittedBefore
+	case config.ChangeEvent:
+		needed = omittedDescription | omittedDocument | omittedBefore
+	}
+	if c.omitted&needed == 0 {
+		return nil
+	}
+	key, err := extjson.AppendDocument(nil, c.Key, extjson.Canonical)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("the %s of document %.1000s in collection %q is larger than the 16 MB that MongoDB can send, and document_mode: %s needs all of it. "+
+		"The position is kept. To get past it, run with document_mode: %s until the input has caught up; updates arrive as whole documents meanwhile",
+		c.Operation, key, c.Namespace.Collection, mode, config.UpdateLookup)
+}
+
+// explainTooLarge describes an event that not even trimStage gets through.
+func explainTooLarge(after checkpoint.Position, err error) error {
+	return fmt.Errorf("a change after %s is larger than the 16 MB that MongoDB can send in any form: its document's key has megabytes, or the cluster is sharded and older than 6.0. "+
+		"To get past it, remove any document with such a key, delete the checkpoint and start with stream_snapshot: true, which does not recover the deletes since that time: %w",
+		after.Time().Format(time.RFC3339), err)
+}
