@@ -24,11 +24,18 @@ func main() {
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
-		service.CLIOptOnConfigParse(store.BuildResources),
 		service.CLIOptAddCommand(status.Command()),
-		service.CLIOptOnConfigParse(status.BeforeRun),
+		service.CLIOptOnConfigParse(beforeRun),
 		service.CLIOptCustomRunFlags(nil, status.BeforeLint),
 	)
+}
+
+// beforeRun joins the steps, because Benthos keeps only one such hook.
+func beforeRun(conf *service.ParsedConfig) error {
+	if err := status.BeforeRun(conf); err != nil {
+		return err
+	}
+	return store.BuildResources(conf)
 }
 
 // stamps gives the version and the commit's time. Outside a release build the

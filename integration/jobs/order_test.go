@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -143,9 +145,11 @@ func TestAPatternLeavesOutWhatResourcesWrite(t *testing.T) {
 		db.Insert(written, bson.M{"_id": "from an earlier run"})
 	}
 	db.Insert("z", bson.M{"_id": 1})
-	p := db.Pipeline(`{collection_patterns: [".*"], stream_snapshot: true, document_mode: change_event, json_marshal_mode: canonical}`)
-	// Only z's message gets to the resources, so none is built before the copy is planned.
-	p.Overrides = fmt.Sprintf(`
+	// Only z's message gets to the resources, so no use builds them before the copy is planned.
+	pipeline := fmt.Sprintf(`
+http: {enabled: false}
+input:
+  %s
 output:
   switch:
     cases:
@@ -159,9 +163,14 @@ output_resources:
 cache_resources:
   - {label: checkpoints, file: {directory: %q}}
   - {label: seen, %s}`,
-		component(db, "mongodb_outbox", ""), component(db, "mongodb_audit", ""), p.CacheDir,
+		component(db, "mongodb_cdc", `collection_patterns: [".*"], stream_snapshot: true, checkpoint_cache: checkpoints,
+      document_mode: change_event, json_marshal_mode: canonical`),
+		component(db, "mongodb_outbox", ""), component(db, "mongodb_audit", ""), t.TempDir(),
 		fmt.Sprintf("mongodb: {url: %q, database: %q, collection: seen}", db.Server.URL(), db.Name()))
-	p.StartBinary()
+	path := filepath.Join(t.TempDir(), "pipeline.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(pipeline), 0o600))
+	p := harness.NewProcess(t, nil, "run", path)
+	p.Launch() // asking /ready would build the outputs
 
 	for _, written := range []string{outbox, audit, "seen"} {
 		waitCount(t, db, written, bson.M{}, 2)
