@@ -2,8 +2,8 @@ package harness
 
 import (
 	"context"
-	"sync"
 	"fmt"
+	"sync"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"

@@ -7,6 +7,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
 // commonTypes are read here, many times faster than by the driver. Each is an
@@ -62,7 +64,7 @@ func typedValue(text []byte) (bson.RawValue, int) {
 	}
 	if slices.ContainsFunc(otherOpenings, func(opening string) bool { return hasPrefix(text, opening) }) {
 		size := objectSize(text)
-		if value, err := parseExtendedValue(text[:size]); err == nil {
+		if value, err := extjson.ParseValue(text[:size]); err == nil {
 			return value, size
 		}
 	}
@@ -70,12 +72,3 @@ func typedValue(text []byte) (bson.RawValue, int) {
 }
 
 func hasPrefix(text []byte, prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }
-
-// parseExtendedValue has the driver read one JSON value, in either Extended JSON mode.
-func parseExtendedValue(text []byte) (bson.RawValue, error) {
-	var doc bson.Raw
-	if err := bson.UnmarshalExtJSON(slices.Concat([]byte(`{"v":`), text, []byte(`}`)), false, &doc); err != nil {
-		return bson.RawValue{}, err
-	}
-	return doc.LookupErr("v")
-}

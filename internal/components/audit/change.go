@@ -124,7 +124,7 @@ func (rc recorder) changeRecord(event bson.Raw, eventID string, copied bool) (re
 	idDigest := valueDigest(id)
 	r.Trail = &trailKeys{
 		ID:     idDigest[:],
-		Home:   home{r.Database, r.Collection, shardDigest(r.Content.DocumentKey)}.encode(),
+		Origin: origin{r.Database, r.Collection, shardDigest(r.Content.DocumentKey)}.encode(),
 		Groups: groups,
 		Order:  orderOf(r.ClusterTime, token, r.ID),
 	}

@@ -24,7 +24,7 @@ func TestARecordOfFormat1IsFoundAndRead(t *testing.T) {
 	id := valueDigest(k.ids[0])
 	require.Equal(t, &trailKeys{
 		ID:     id[:],
-		Home:   home{"shop", "orders", k.shard}.encode(),
+		Origin: origin{"shop", "orders", k.shard}.encode(),
 		Groups: []string{groupOf([]string{"items", "0"}), "updatedBy"},
 		Order:  orderOf(r.ClusterTime, r.ID.Lookup("_data").StringValue(), r.ID),
 	}, r.Trail)

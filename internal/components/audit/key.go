@@ -72,12 +72,12 @@ func shardDigest(documentKey bson.Raw) string {
 	return string(sum[:])
 }
 
-// home tells apart the documents that have one _id.
-type home struct{ database, collection, shard string }
+// origin tells apart the documents that have one _id.
+type origin struct{ database, collection, shard string }
 
-func (h home) encode() []byte { return []byte(h.database + "\x00" + h.collection + "\x00" + h.shard) }
+func (h origin) encode() []byte { return []byte(h.database + "\x00" + h.collection + "\x00" + h.shard) }
 
-func decodeHome(encoded []byte) (h home) {
+func decodeOrigin(encoded []byte) (h origin) {
 	var rest string
 	h.database, rest, _ = strings.Cut(string(encoded), "\x00")
 	h.collection, h.shard, _ = strings.Cut(rest, "\x00")

@@ -57,29 +57,22 @@ type processor struct {
 }
 
 func newProcessor(conf *service.ParsedConfig, res *service.Resources) (service.Processor, error) {
-	p := processor{log: res.Logger()}
-	mode, err := conf.FieldString(fieldMode)
-	if err != nil {
+	records, recordsErr := store.NewReader(conf)
+	modeName, modeErr := conf.FieldString(fieldMode)
+	maxRecords, maxRecordsErr := conf.FieldInt(fieldMaxRecords)
+	timeout, timeoutErr := conf.FieldDuration(fieldTimeout)
+	if err := errors.Join(recordsErr, modeErr, maxRecordsErr, timeoutErr); err != nil {
 		return nil, err
 	}
-	var known bool
-	if p.mode, known = extjson.Modes[mode]; !known {
-		return nil, fmt.Errorf("%s is %q: use canonical, relaxed or plain", fieldMode, mode)
+	mode, known := extjson.Modes[modeName]
+	if !known {
+		return nil, fmt.Errorf("%s is %q: use canonical, relaxed or plain", fieldMode, modeName)
 	}
-	if p.maxRecords, err = conf.FieldInt(fieldMaxRecords); err != nil {
-		return nil, err
-	}
-	if p.timeout, err = conf.FieldDuration(fieldTimeout); err != nil {
-		return nil, err
-	}
-	if p.maxRecords < 2 || p.timeout <= 0 {
+	if maxRecords < 2 || timeout <= 0 {
 		return nil, fmt.Errorf("%s must be 2 or more, and %s above zero", fieldMaxRecords, fieldTimeout)
 	}
-	if p.Store, err = store.NewReader(conf); err != nil {
-		return nil, err
-	}
 	keepPaths(res)
-	return &p, nil
+	return &processor{Store: records, mode: mode, maxRecords: maxRecords, timeout: timeout, log: res.Logger()}, nil
 }
 
 // Process answers every request, so that no failure can pass for an empty trail.

@@ -21,7 +21,7 @@ const (
 	maxKeyBytes = 64 << 10
 
 	keyID     = "trail.id"
-	keyHome   = "trail.home"
+	keyOrigin = "trail.home"
 	keyGroups = "trail.groups"
 	keyOrder  = "trail.order"
 )
@@ -35,7 +35,7 @@ const (
 )
 
 var trailIndex = mongo.IndexModel{Keys: bson.D{
-	{Key: keyID, Value: 1}, {Key: keyHome, Value: 1}, {Key: keyGroups, Value: 1}, {Key: keyOrder, Value: 1},
+	{Key: keyID, Value: 1}, {Key: keyOrigin, Value: 1}, {Key: keyGroups, Value: 1}, {Key: keyOrder, Value: 1},
 }}
 
 // record is what is kept of one change or control event.
@@ -67,7 +67,7 @@ type content struct {
 // trailKeys are the fields of trailIndex.
 type trailKeys struct {
 	ID     []byte   `bson:"id"`
-	Home   []byte   `bson:"home"`
+	Origin []byte   `bson:"home"`
 	Groups []string `bson:"groups"`
 	Order  string   `bson:"order"`
 }

@@ -13,6 +13,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
 const (
@@ -112,10 +114,7 @@ func parseKey(text string) (key, error) {
 		return key{ids: readings(text)}, nil
 	}
 	const cure = `write an Extended JSON value such as {"$oid":"..."}, or put a string in double quotes`
-	if !json.Valid([]byte(text)) {
-		return key{}, errors.New("it is not valid JSON: " + cure)
-	}
-	value, err := parseExtendedValue([]byte(text))
+	value, err := extjson.ParseValue([]byte(text))
 	if err != nil {
 		return key{}, fmt.Errorf("%w: %s", err, cure)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
 func TestWhatAKeyStandsFor(t *testing.T) {
@@ -27,7 +29,7 @@ func TestWhatAKeyStandsFor(t *testing.T) {
 		k, err := parseKey(text)
 		require.NoError(t, err)
 		for _, stored := range slices.Concat(c.fits, c.misses) {
-			id, err := parseExtendedValue([]byte(stored))
+			id, err := extjson.ParseValue([]byte(stored))
 			require.NoError(t, err)
 			found := slices.ContainsFunc(k.ids, func(v bson.RawValue) bool { return valueDigest(v) == valueDigest(id) })
 			require.Equal(t, slices.Contains(c.fits, stored), found, "key %s, _id %s", text, stored)

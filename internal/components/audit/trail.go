@@ -15,18 +15,18 @@ import (
 
 // subject is a document that has records.
 type subject struct {
-	id   bson.RawValue
-	home home
+	id     bson.RawValue
+	origin origin
 }
 
 // filter matches the records of subjects that have one _id.
 func filter(subjects ...subject) bson.D {
 	id := valueDigest(subjects[0].id)
-	homes := make([][]byte, len(subjects))
+	origins := make([][]byte, len(subjects))
 	for i, s := range subjects {
-		homes[i] = s.home.encode()
+		origins[i] = s.origin.encode()
 	}
-	return bson.D{{Key: keyID, Value: id[:]}, {Key: keyHome, Value: bson.M{"$in": homes}}}
+	return bson.D{{Key: keyID, Value: id[:]}, {Key: keyOrigin, Value: bson.M{"$in": origins}}}
 }
 
 // readPage answers a request from trailIndex and at most maxRecords records.
@@ -69,12 +69,12 @@ func findSubjects(ctx context.Context, coll *mongo.Collection, req request) ([]s
 	var subjects []subject
 	for _, id := range req.key.ids {
 		idDigest := valueDigest(id)
-		var homes [][]byte
-		if err := coll.Distinct(ctx, keyHome, bson.M{keyID: idDigest[:]}).Decode(&homes); err != nil {
+		var origins [][]byte
+		if err := coll.Distinct(ctx, keyOrigin, bson.M{keyID: idDigest[:]}).Decode(&origins); err != nil {
 			return nil, err
 		}
-		for _, encoded := range homes {
-			h := decodeHome(encoded)
+		for _, encoded := range origins {
+			h := decodeOrigin(encoded)
 			if allows(req.database, h.database) && allows(req.collection, h.collection) && (h.shard == "" || allows(req.key.shard, h.shard)) {
 				subjects = append(subjects, subject{id, h})
 			}
@@ -89,8 +89,8 @@ func oneDocument(subjects []subject) bool {
 		return len(subjects) == 1
 	}
 	a, b := subjects[0], subjects[1]
-	return a.id.Equal(b.id) && a.home.database == b.home.database && a.home.collection == b.home.collection &&
-		(a.home.shard == "" || b.home.shard == "")
+	return a.id.Equal(b.id) && a.origin.database == b.origin.database && a.origin.collection == b.origin.collection &&
+		(a.origin.shard == "" || b.origin.shard == "")
 }
 
 // ambiguity refuses to mix the trails of several documents, and says how to ask for each.
@@ -103,7 +103,7 @@ func ambiguity(ctx context.Context, coll *mongo.Collection, subjects []subject) 
 			return err
 		}
 		documentKey, _ := extjson.AppendDocument(nil, r.Content.DocumentKey, extjson.Relaxed) // empty if it is in parts
-		choices = append(choices, fmt.Sprintf("%s with database=%s and collection=%s", documentKey, s.home.database, s.home.collection))
+		choices = append(choices, fmt.Sprintf("%s with database=%s and collection=%s", documentKey, s.origin.database, s.origin.collection))
 	}
 	slices.Sort(choices)
 	return badRequestError{fmt.Errorf("%s fits %d documents: ask for one, such as %s", paramKey, len(subjects), strings.Join(choices, ", or "))}

@@ -22,11 +22,11 @@ func TestOpenKeepsItsDeadlineWhileAnotherCallConnects(t *testing.T) {
 	s, err := NewReader(conf)
 	require.NoError(t, err)
 
-	patient, giveUp := context.WithCancel(t.Context())
+	unlimited, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	var first errgroup.Group
 	first.Go(func() error {
-		_, err := s.Open(patient)
+		_, err := s.Open(unlimited)
 		return err
 	})
 	connecting, err := silent.Accept()
