@@ -49,14 +49,14 @@ func (r *receiver) wait(t *testing.T, atLeast int) (bodies []string) {
 }
 
 // dispatchByExample prepares outbox-dispatch.yaml to send to r.
-func (r *receiver) dispatchByExample(t *testing.T, db *harness.Database, lease string) *harness.Process {
+func (r *receiver) dispatchByExample(t *testing.T, db *harness.Database, lease string, settings ...string) *harness.Process {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		if body, err := io.ReadAll(request.Body); err == nil {
 			r.take(body)
 		}
 	}))
 	t.Cleanup(server.Close)
-	p := example(t, db, "outbox-dispatch.yaml")
+	p := example(t, db, "outbox-dispatch.yaml", settings...)
 	p.Env = append(p.Env, "DISPATCH_URL="+server.URL, "DISPATCH_LEASE="+lease)
 	return p
 }

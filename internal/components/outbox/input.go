@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -24,10 +24,9 @@ type dispatcher struct {
 	store *store.Store
 	log   *service.Logger
 
-	// Set by the first Connect that succeeds.
-	queue     *queue
-	lease     *lease
-	stopLease func() // returns once the lease's goroutine has
+	// Set by the first Connect that reaches the server.
+	queue *queue
+	lease *lease
 
 	// idle holds one item unless a batch is in flight: the outcomes that could
 	// not be stored yet. Whoever takes the item may use queue.
@@ -49,22 +48,14 @@ func newDispatcher(conf *service.ParsedConfig, res *service.Resources) (service.
 
 func (d *dispatcher) Connect(ctx context.Context) error {
 	coll, err := openIndexed(ctx, d.store)
-	if err != nil || d.queue != nil {
+	if err != nil {
 		return err
 	}
-	if d.lease == nil {
+	if d.queue == nil {
+		d.queue = &queue{coll: coll, batchSize: d.conf.batchSize, backoff: d.conf.backoff, limit: 1}
 		d.lease = newLease(store.Sibling(coll, leaseSuffix), d.conf.lease, d.log)
 	}
-	if err := d.lease.beat(ctx); err != nil {
-		return fmt.Errorf("take the lease in %s: %w", d.lease.coll.Name(), err)
-	}
-	d.queue = &queue{coll: coll, batchSize: d.conf.batchSize, backoff: d.conf.backoff, limit: 1}
-
-	keepCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var keeper sync.WaitGroup
-	keeper.Go(func() { d.lease.keep(keepCtx) })
-	d.stopLease = func() { cancel(); keeper.Wait() }
-	return nil
+	return d.lease.start(ctx)
 }
 
 func (d *dispatcher) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
@@ -75,7 +66,7 @@ func (d *dispatcher) ReadBatch(ctx context.Context) (service.MessageBatch, servi
 		return nil, nil, ctx.Err()
 	}
 	if len(unsettled) > 0 {
-		if err := d.queue.settle(ctx, unsettled); err != nil {
+		if err := d.settle(ctx, unsettled); err != nil {
 			d.idle <- unsettled
 			return nil, nil, d.reconnect(ctx, err)
 		}
@@ -86,54 +77,74 @@ func (d *dispatcher) ReadBatch(ctx context.Context) (service.MessageBatch, servi
 		return nil, nil, d.reconnect(ctx, err)
 	}
 	sent := acks.Track(batch)
+	// The lease is kept meanwhile: the output may yet deliver the batch, after a successor's later ones.
+	slowAfter := 2 * d.conf.lease
+	slow := time.AfterFunc(slowAfter, func() {
+		d.log.Warnf("Nothing is dispatched: for %s the output has neither taken nor rejected the batch that starts with %s", slowAfter, nameOf(records[0]))
+	})
 	return batch, func(ctx context.Context, answer error) error {
+		slow.Stop()
 		outcomes := make([]outcome, len(records))
 		for i, result := range sent.Results(answer) {
 			outcomes[i] = d.outcome(records[i], result)
 		}
-		if err := d.queue.settle(ctx, outcomes); err != nil {
+		if err := d.settle(ctx, outcomes); err != nil {
 			d.idle <- outcomes
-			return fmt.Errorf("mark outbox records, which is tried again: %w", err)
+			return fmt.Errorf("%w; it is tried again", err)
 		}
 		d.idle <- nil
 		return nil
 	}, nil
 }
 
-// reconnect has Benthos call Connect, which restores the indexes of a dropped
-// collection and shows an unreachable server in /ready.
-func (d *dispatcher) reconnect(ctx context.Context, cause error) error {
-	if ctx.Err() == nil {
-		d.log.Errorf("Cannot dispatch from %s: %v", d.queue.coll.Name(), cause)
+func (d *dispatcher) settle(ctx context.Context, outcomes []outcome) error {
+	defer d.lease.busy()()
+	if err := d.queue.settle(ctx, outcomes); err != nil {
+		return fmt.Errorf("mark the batch that starts with %s: %w", nameOf(outcomes[0].stored), err)
 	}
+	return nil
+}
+
+// reconnect has Benthos call Connect, which restores the indexes of a dropped
+// collection and shows an unreachable server in /ready. Meanwhile the lease is
+// free for a dispatcher that may fare better.
+func (d *dispatcher) reconnect(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	d.log.Errorf("Cannot dispatch from %s: %v", d.queue.coll.Name(), cause)
+	_ = d.lease.stop(ctx) // if it cannot be given up, it lapses
 	if err := pause(ctx, d.conf.pollInterval); err != nil {
 		return err
 	}
 	return service.ErrNotConnected
 }
 
-// await returns the next batch, once there is one and the lease is held.
+// await returns the next batch and its records, once there is one and the lease is held.
 func (d *dispatcher) await(ctx context.Context) (service.MessageBatch, []bson.Raw, error) {
 	for {
-		var (
-			records []bson.Raw
-			err     error
-		)
-		if d.lease.held() {
-			records, err = d.queue.next(ctx)
-		}
-		if err == nil && len(records) == 0 {
+		term := d.lease.term.Load()
+		batch, records, err := d.read(ctx)
+		if errors.Is(err, errIdle) {
 			err = pause(ctx, d.conf.pollInterval)
 		}
-		if err != nil {
-			return nil, nil, err
-		}
-		batch, records, err := d.messages(ctx, records)
-		// A slow read can outlast the lease.
-		if err != nil || len(batch) > 0 && d.lease.held() {
+		if err != nil || len(batch) > 0 && d.lease.heldSince(ctx, term) {
 			return batch, records, err
 		}
 	}
+}
+
+// read returns an empty batch if all that it read was postponed or unreadable.
+func (d *dispatcher) read(ctx context.Context) (service.MessageBatch, []bson.Raw, error) {
+	if !d.lease.held() {
+		return nil, nil, errIdle
+	}
+	defer d.lease.busy()()
+	records, err := d.queue.next(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return d.messages(ctx, records)
 }
 
 // messages makes a batch of the first records, and returns those that it holds.
@@ -172,10 +183,8 @@ func (d *dispatcher) outcome(stored bson.Raw, result acks.Result) outcome {
 
 func (d *dispatcher) Close(ctx context.Context) error {
 	var err error
-	if d.stopLease != nil {
-		d.stopLease()
-		d.stopLease = nil
-		err = d.lease.release(ctx)
+	if d.lease != nil {
+		err = d.lease.stop(ctx)
 	}
 	return errors.Join(err, d.store.Close(ctx))
 }

@@ -41,7 +41,7 @@ func inputSpec() *service.ConfigSpec {
 				Description("The longest wait between two attempts.").
 				Default("5m"),
 			service.NewDurationField(fieldLease).
-				Description("How long after a dispatcher's crash another one, or its own next run, takes over.").
+				Description("How long after a dispatcher crashes or hangs another one, or its own next run, takes over.").
 				Default("10s"),
 		)
 }

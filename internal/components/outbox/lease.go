@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,7 @@ const (
 	leaseID     = "dispatcher"
 	// beatsPerLease is how often a lease is renewed, or looked at, within its length.
 	beatsPerLease = 5
+	renewalPoll   = 10 * time.Millisecond
 )
 
 // lease lets one dispatcher work on an outbox while the others stand by.
@@ -27,6 +30,9 @@ const (
 // No dates are compared, so no clock need be right. The holder counts its lease
 // from before it asked for a renewal. Another takes over once it has itself
 // watched the lease go unrenewed for that long, which ends later.
+//
+// The lease has its own connections, which may work while those of the records
+// hang. So it is not renewed while a round trip has lasted longer than length.
 type lease struct {
 	coll   *mongo.Collection
 	holder string
@@ -34,8 +40,13 @@ type lease struct {
 	log    *service.Logger
 
 	until atomic.Pointer[time.Time] // nil unless this dispatcher is the holder
+	// term changes whenever another dispatcher may have been the holder.
+	term      atomic.Int64
+	busySince atomic.Pointer[time.Time] // nil unless a round trip is under way
 
-	// Only keep, and beat before it, use these.
+	stopRenewing func() // nil unless started; returns once renew has
+
+	// Only beat uses these.
 	seen   leaseRecord
 	seenAt time.Time
 }
@@ -56,9 +67,47 @@ func (l *lease) held() bool {
 	return until != nil && time.Now().Before(*until)
 }
 
-// keep beats until ctx ends.
-func (l *lease) keep(ctx context.Context) {
+// heldSince reports whether the lease is held, and no other dispatcher has had it
+// since term. If a slow round trip has let it run out, that waits for a renewal.
+func (l *lease) heldSince(ctx context.Context, term int64) bool {
+	for !l.held() && l.term.Load() == term {
+		if pause(ctx, renewalPoll) != nil {
+			return false
+		}
+	}
+	return l.term.Load() == term
+}
+
+// busy marks round trips for the records, until done is called.
+func (l *lease) busy() (done func()) {
+	l.busySince.Store(new(time.Now()))
+	return func() { l.busySince.Store(nil) }
+}
+
+// start takes the lease or begins to watch it, and goes on until stop.
+func (l *lease) start(ctx context.Context) error {
+	if err := l.beat(ctx); err != nil {
+		return fmt.Errorf("take the lease in %s: %w", l.coll.Name(), err)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var renewing sync.WaitGroup
+	renewing.Go(func() { l.renew(ctx) })
+	l.stopRenewing = func() { cancel(); renewing.Wait() }
+	return nil
+}
+
+// renew beats until ctx ends.
+func (l *lease) renew(ctx context.Context) {
+	var reported *time.Time
 	for pause(ctx, l.length/beatsPerLease) == nil {
+		if since := l.busySince.Load(); since != nil && time.Since(*since) > l.length {
+			if since != reported {
+				l.log.Warnf("MongoDB has not answered a read or write of outbox records for %s. "+
+					"The lease in %s is not renewed until it does, so that another dispatcher can take over", l.length, l.coll.Name())
+			}
+			reported = since
+			continue
+		}
 		if err := l.beat(ctx); err != nil && ctx.Err() == nil {
 			l.log.Errorf("Cannot renew the lease in %s, without which nothing is dispatched: %v", l.coll.Name(), err)
 		}
@@ -79,6 +128,7 @@ func (l *lease) beat(ctx context.Context) error {
 	}
 	if !free && current.Holder != l.holder && !l.lapsed(current) {
 		l.until.Store(nil)
+		l.term.Add(1)
 		return nil
 	}
 
@@ -93,6 +143,9 @@ func (l *lease) beat(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	if current.Holder != l.holder {
+		l.term.Add(1)
 	}
 	if l.until.Swap(&until) == nil {
 		l.log.Infof("Took the lease in %s: dispatching", l.coll.Name())
@@ -111,8 +164,14 @@ func (l *lease) lapsed(current leaseRecord) bool {
 	return time.Since(l.seenAt) >= length
 }
 
-// release spares the next dispatcher the wait. Call it after keep has returned.
-func (l *lease) release(ctx context.Context) error {
+// stop gives the lease up, which spares the next dispatcher the wait.
+func (l *lease) stop(ctx context.Context) error {
+	if l.stopRenewing == nil {
+		return nil
+	}
+	l.stopRenewing()
+	l.stopRenewing = nil
+	l.until.Store(nil)
 	ctx, cancel := context.WithTimeout(ctx, l.length)
 	defer cancel()
 	_, err := l.coll.DeleteOne(ctx, bson.M{"_id": leaseID, "holder": l.holder})

@@ -15,7 +15,11 @@ import (
 
 const maxErrorBytes = 1024
 
-var due = bson.E{Key: keyNextAttempt, Value: nil}
+var (
+	due = bson.E{Key: keyNextAttempt, Value: nil}
+
+	errIdle = errors.New("there is nothing to dispatch")
+)
 
 // queue reads the due records in staging order and stores what became of them.
 // Each batch must be settled before the next is read.
@@ -55,19 +59,21 @@ func (o outcome) attempts() int64 {
 	return attempts
 }
 
-// next returns the records of the next batch, and none only when none is due.
+// next returns the records of the next batch, which are none if all that it read
+// were postponed. If no record is due, it returns errIdle.
 func (q *queue) next(ctx context.Context) ([]bson.Raw, error) {
-	for {
-		records, err := q.readDue(ctx)
-		if err != nil || len(records) == 0 {
-			return nil, err
-		}
-		free, err := q.postpone(ctx, records)
-		if err != nil || len(free) > 0 {
-			return q.firstBatch(free), err
-		}
+	records, err := q.readDue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 {
+		return nil, errIdle
+	}
+	free, err := q.postpone(ctx, records)
+	if len(free) == 0 {
 		q.limit = min(2*len(records), q.batchSize)
 	}
+	return q.firstBatch(free), err
 }
 
 // firstBatch ends before an ordering key repeats, because an output may take
