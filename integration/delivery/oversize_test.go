@@ -88,13 +88,23 @@ func TestADocumentThatLeavesNoRoomForItsKey(t *testing.T) {
 	require.NoError(t, p.Replica.Diff("c"))
 }
 
+func TestARestartAtAKeyOfMegabytes(t *testing.T) {
+	db := newRoomyDatabase(t)
+	p := pipeline(db, `{}`)
+	p.Mark()
+	db.Insert("c", bson.M{"_id": strings.Repeat("k", 2900<<10)}, `{"_id": 1}`)
+	p.RunFor(1)
+	p.Start()
+	p.WaitConverged("c")
+}
+
 func TestAKeyThatNoEventCanHold(t *testing.T) {
 	db := newRoomyDatabase(t)
 	p := pipeline(db, `{stream_snapshot: true}`)
 	p.Mark()
 	db.Insert("c", bson.M{"_id": strings.Repeat("k", 7<<20)}, `{"_id": 1}`)
 	require.NoError(t, p.Launch())
-	p.WaitLog("larger than the 16 MB", "delete the checkpoint")
+	p.WaitLog(`collection \"c\" has a document whose _id begins \"kkk`, "delete the checkpoint")
 	p.Stop()
 
 	db.Delete("c", `{"_id": {"$type": "string"}}`)

@@ -76,6 +76,31 @@ func TestAnIDThatChangesItsType(t *testing.T) {
 	}
 }
 
+func TestChangeEventsFollowAnIDToItsNewType(t *testing.T) {
+	db := newDatabase(t)
+	const long = `{"_id":{"$numberLong":"7"}}`
+	db.Insert("c", bson.D{{Key: "_id", Value: int64(7)}, {Key: "padding", Value: strings.Repeat("x", 500)}})
+	p := pipeline(db, `{document_mode: change_event, full_document: default}`)
+	p.Start()
+	db.Update("c", `{}`, bson.A{bson.M{"$set": bson.M{"_id": 7}}})
+	p.Sink.WaitCount(3)
+	db.Replace("c", `{}`, long)
+
+	got := p.WaitCaughtUp()
+	require.Equal(t, []string{"update", "delete", "insert", "replace", "delete", "insert"}, got.Meta("operation"))
+	require.Equal(t, []string{long, long, key(7), key(7), key(7), long}, got.Meta("document_key"))
+	var tokens []string
+	for _, m := range got {
+		event := harness.Doc(t, m.Body)
+		tokens = append(tokens, event.Lookup("_id", "_data").StringValue())
+		require.Equal(t, m.Operation(), event.Lookup("operationType").StringValue())
+		require.Equal(t, harness.Doc(t, m.Key()), event.Lookup("documentKey").Document())
+		require.Equal(t, m.Operation() == "insert" || m.Operation() == "replace", strings.Contains(m.Body, "fullDocument"), m)
+	}
+	require.Equal(t, len(got), distinct(tokens))
+	require.Equal(t, len(got), distinct(got.Meta("event_id")))
+}
+
 func TestEqualIDsOfDifferentTypesStayInOrder(t *testing.T) {
 	db := newDatabase(t)
 	p := pipeline(db, `{}`)

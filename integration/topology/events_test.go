@@ -73,14 +73,19 @@ func TestAKeyThatChangesItsTypeOnAShard(t *testing.T) {
 
 func TestAChangeOfShardKeyWhoseDescriptionExceeds16MB(t *testing.T) {
 	db := newSharded(t, `{"zone": 1}`)
-	db.NeedsVersion(6, 0)
 	name := strings.Repeat("a", 1000)
 	db.Insert("c", bson.M{"_id": 1, "zone": 1, name: bson.A{0}})
 	pipelines := copied(db, 1, wholeDocumentModes(db)...)
 	update := bson.M{"$set": bson.M{"zone": 2}, "$push": bson.M{name: bson.M{"$each": make([]int32, 20_000)}}}
 	_, err := db.Collection("c").UpdateOne(t.Context(), bson.M{"_id": 1, "zone": 1}, update)
 	require.NoError(t, err)
-	requireConverge(t, pipelines)
+	if db.Server.AtLeast(6, 0) {
+		requireConverge(t, pipelines)
+		return
+	}
+	// The shards of an older cluster send every event whole.
+	require.NoError(t, pipelines[0].Launch())
+	pipelines[0].WaitLog("larger than the 16 MB", "delete the checkpoint")
 }
 
 func TestAnUpdateBeforeItsShardedCollectionGetsAnotherUUID(t *testing.T) {

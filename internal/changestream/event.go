@@ -47,7 +47,7 @@ type Change struct {
 	// Unfinished says that a restart after this change must begin before its
 	// event, because more of that event or of an earlier one is still to come.
 	Unfinished bool
-	// Derived says that the event did not name Key, so that one event may have
+	// Derived says that the change is not the event as it came, so one event may have
 	// given several changes.
 	Derived bool
 	Event   bson.Raw

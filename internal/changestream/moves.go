@@ -77,7 +77,7 @@ func (c *Change) appendHalfMove(out []Change, documents []bson.Raw) []Change {
 
 // mayHaveMoved reports whether the change may be a move that the mode spells out.
 func (r *resolver) mayHaveMoved(c *Change) bool {
-	if c.Operation != Update && c.Operation != Replace || r.conf.DocumentMode == config.ChangeEvent {
+	if c.Operation != Update && c.Operation != Replace {
 		return false
 	}
 	return c.mayRetypeID() || r.spellsOutShardKeys() && c.mayWriteShardKey()
@@ -126,6 +126,17 @@ func (c *Change) appendMove(out []Change, op Operation, documents []bson.Raw) []
 		out = append(out, gone)
 	}
 	return append(out, parts...)
+}
+
+// appendRetyped appends what follows an event that has retyped _id, where the event
+// itself goes out as it came: a delete of its key, and an insert of each document.
+func (c *Change) appendRetyped(out []Change, documents []bson.Raw) []Change {
+	first := len(out)
+	out = c.appendMove(out, Insert, documents)
+	for i := first; i < len(out); i++ {
+		out[i].Derived, out[i].Before = true, nil
+	}
+	return out
 }
 
 // derive returns the change as an operation on doc, under doc's own key.

@@ -3,6 +3,7 @@ package changestream
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -18,9 +19,12 @@ import (
 // which is too costly to run for every event of every stream.
 
 const (
-	codeTooLarge    = 10334
-	codeCannotSplit = 7182500
-	mostEventBytes  = 16 << 20
+	codeCannotConvert = 241
+	codeTooLarge      = 10334
+	codeCannotSplit   = 7182500
+	mostEventBytes    = 16 << 20
+	// mostKeyBytes is about the largest key that an event can hold beside its token.
+	mostKeyBytes = 3 << 20
 )
 
 func tooLarge(err error) bool { return source.HasCode(err, codeTooLarge, codeCannotSplit) }
@@ -31,10 +35,10 @@ func (s *Stream) pollOrTrim(ctx context.Context) (Page, error) {
 	if tooLarge(err) && s.trim == nil {
 		s.Close(ctx)
 		// The event may be of a collection that is not captured.
-		s.trim, s.unfiltered = []bson.D{trimStage(s.src.Version)}, false
+		s.trim, s.unfiltered = []bson.D{refuseKeyStage(), trimStage(s.src.Version)}, false
 		page, err = s.pollPatiently(ctx)
 	}
-	if tooLarge(err) {
+	if tooLarge(err) || s.trim != nil && source.HasCode(err, codeCannotConvert) {
 		err = explainTooLarge(s.position, err)
 	}
 	return page, err
@@ -91,6 +95,18 @@ func trimStage(v source.Version) bson.D {
 	return bson.D{{Key: "$set", Value: fields}}
 }
 
+// refuseKeyStage fails at an event whose key is too large. No event can leave the
+// server without its token, so only an error can say which document it is: the
+// stage converts a description of it to a number, and the server quotes that.
+func refuseKeyStage() bson.D {
+	id := bson.M{"$convert": bson.M{"input": "$documentKey._id", "to": "string", "onError": "", "onNull": ""}}
+	document := bson.M{"$concat": bson.A{`<<collection "`, "$ns.coll", `" has a document whose _id begins "`, bson.M{"$substrCP": bson.A{id, 0, 40}}, `">>`}}
+	oversize := bson.M{"$gt": bson.A{bson.M{"$bsonSize": "$documentKey"}, mostKeyBytes}}
+	return bson.D{{Key: "$match", Value: bson.M{"$expr": bson.M{"$cond": bson.A{oversize, bson.M{"$toDouble": document}, true}}}}}
+}
+
+var quotedDocument = regexp.MustCompile(`(?s)<<(.*)>>`)
+
 // checkOmitted refuses a change that lacks what the mode must show. In the other
 // cases a lookup stands in for what is left out.
 func checkOmitted(c *Change, mode config.DocumentMode) error {
@@ -118,7 +134,10 @@ func checkOmitted(c *Change, mode config.DocumentMode) error {
 
 // explainTooLarge describes an event that not even trimStage gets through.
 func explainTooLarge(after checkpoint.Position, err error) error {
-	return fmt.Errorf("a change after %s is larger than the 16 MB that MongoDB can send in any form: its document's key has megabytes, or the cluster is sharded and older than 6.0. "+
-		"To get past it, remove any document with such a key, delete the checkpoint and start with stream_snapshot: true, which does not recover the deletes since that time: %w",
-		after.Time().Format(time.RFC3339), err)
+	const wayPast = "delete the checkpoint and start with stream_snapshot: true, which does not recover the deletes made since"
+	since := after.Time().Format(time.RFC3339)
+	if quoted := quotedDocument.FindStringSubmatch(err.Error()); quoted != nil && !tooLarge(err) {
+		return fmt.Errorf("%s, and MongoDB cannot send a change of it, since its key exceeds 3 MiB. To get past it, remove that document, %s %s", quoted[1], wayPast, since)
+	}
+	return fmt.Errorf("a change is larger than the 16 MB that MongoDB can send, and a sharded cluster before 6.0 cannot leave a part out. To get past it, %s %s: %w", wayPast, since, err)
 }

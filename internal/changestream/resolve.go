@@ -188,6 +188,7 @@ func (r *resolver) complete(changes []Change, found *documents) []Change {
 
 // appendParts appends the changes that one event stands for.
 func (r *resolver) appendParts(out []Change, c Change, found *documents) []Change {
+	event := c
 	var documents []bson.Raw
 	if r.needsLookup(&c) {
 		documents = found.of(&c)
@@ -201,6 +202,11 @@ func (r *resolver) appendParts(out []Change, c Change, found *documents) []Chang
 	switch {
 	case r.spellsOutShardKeys() && mayBeHalfAMove(&c):
 		out = c.appendHalfMove(out, documents)
+	case c.moves && r.conf.DocumentMode == config.ChangeEvent:
+		if r.conf.FullDocument == config.LookedUp {
+			event = c
+		}
+		out = c.appendRetyped(append(out, event), documents)
 	case c.moves && partial:
 		// Edits are no use under a key that has no document yet.
 		out = c.appendMove(out, Replace, documents)

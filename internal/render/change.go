@@ -31,7 +31,19 @@ func (e *Encoder) change(c changestream.Change) (err error) {
 		}
 	}
 
+	e.hashed = append(e.hashed[:0], c.Token...)
+	if c.Derived {
+		e.hashed = append(append(e.hashed, c.Operation...), c.Key...)
+	}
+	p := parts{
+		operation: string(c.Operation), collection: c.Collection.Name, schema: e.tracker.Value(),
+		time: c.Time, id: newEventID(e.hashed), key: c.Key, session: c.Session, transaction: c.Transaction,
+		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
+	}
+
 	switch {
+	case mode == config.ChangeEvent && c.Derived:
+		err = e.appendOwnEvent(&p, c.Document)
 	case mode == config.ChangeEvent:
 		err = e.appendEvent(&c)
 	case describesUpdate:
@@ -47,15 +59,6 @@ func (e *Encoder) change(c changestream.Change) (err error) {
 		return err
 	}
 
-	e.hashed = append(e.hashed[:0], c.Token...)
-	if c.Derived {
-		e.hashed = append(append(e.hashed, c.Operation...), c.Key...)
-	}
-	p := parts{
-		operation: string(c.Operation), collection: c.Collection.Name, schema: e.tracker.Value(),
-		time: c.Time, id: newEventID(e.hashed), key: c.Key, session: c.Session, transaction: c.Transaction,
-		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
-	}
 	if !c.Unfinished {
 		e.key = c.AppendPosition(e.key[:0])
 		p.resume = e.key

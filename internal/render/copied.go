@@ -54,7 +54,7 @@ func (e *Encoder) copied(from *Origin, operation string, key, doc bson.Raw, resu
 
 	switch {
 	case e.conf.DocumentMode == config.ChangeEvent:
-		err = e.appendCopiedEvent(&p, doc)
+		err = e.appendOwnEvent(&p, doc)
 	case doc != nil:
 		err = e.appendDocument(doc)
 	default:
@@ -73,9 +73,9 @@ func (e *Encoder) appendCopyIdentity(dst []byte, from *Origin, operation string)
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, from.Started.T), from.Started.I)
 }
 
-// appendCopiedEvent writes what a copy emits in the shape of a change event. It
-// has no resume token, so its event id stands in.
-func (e *Encoder) appendCopiedEvent(p *parts, doc bson.Raw) error {
+// appendOwnEvent writes a read or a derived change in the shape of a change event.
+// It has no resume token, so its event id stands in.
+func (e *Encoder) appendOwnEvent(p *parts, doc bson.Raw) error {
 	e.bodies = p.id.appendTo(append(e.bodies, `{"_id":{"_data":"`...))
 	e.bodies = extjson.AppendString(append(e.bodies, `"},"operationType":`...), p.operation)
 	e.bodies = extjson.AppendString(append(e.bodies, `,"ns":{"db":`...), e.conf.Scope.Database)
