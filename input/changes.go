@@ -18,6 +18,9 @@ func (s *sequencer) emitPage(ctx context.Context, page changestream.Page) error 
 		return page.Err
 	}
 	defer page.Release()
+	if page.Stall != nil {
+		s.log.Warnf("Changes are held up: %v", page.Stall)
+	}
 	before := s.state.Position
 	s.behind, s.busy = page.Behind, s.busy || len(page.Changes) > 0
 	changes := page.Changes
@@ -35,8 +38,7 @@ func (s *sequencer) emitPage(ctx context.Context, page changestream.Page) error 
 		changes = changes[i+1:]
 	}
 
-	// With nothing waiting, a later change would end the next poll at once.
-	position, asOf := page.Position, page.ReadAt.Add(s.conf.ReadMaxWait)
+	position, asOf := page.Position, page.AsOf
 	if page.Behind {
 		asOf = max(position, s.state.Position).Time()
 	}

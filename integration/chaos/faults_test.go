@@ -6,10 +6,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/internal/localserver"
 )
 
 // fault is one kind of trouble. It is over when inject returns, but the
@@ -21,18 +25,21 @@ type fault struct {
 }
 
 var (
-	stall  = fault{"sink stalls", 16, (*run).stallSink}
-	outage = fault{"sink rejects all", 16, (*run).failSink}
-	gap    = fault{"gap", 2, (*run).loseOplog}
+	stall  = fault{"sink stalls", 32, (*run).stallSink}
+	outage = fault{"sink rejects all", 32, (*run).failSink}
+	gap    = fault{"gap", 4, (*run).loseOplog}
 
 	faults = []fault{
 		stall, outage, gap,
-		{"SIGKILL", 16, (*run).crash},
-		{"SIGTERM", 3, (*run).restart},
-		{"step-down", 5, func(r *run) { r.db.StepDown() }},
-		{"command fails", 28, (*run).failCommand},
-		{"connection closes", 12, (*run).closeConnection},
-		{"backfill", 2, (*run).backfill},
+		{"SIGKILL", 32, (*run).crash},
+		{"SIGTERM", 6, (*run).restart},
+		{"step-down", 10, func(r *run) { r.db.StepDown() }},
+		{"command fails", 56, (*run).failCommand},
+		{"connection closes", 24, (*run).closeConnection},
+		{"backfill", 4, (*run).backfill},
+		{"connections go silent", 1, (*run).silenceConnections},
+		{"primary freezes", 1, (*run).freezePrimary},
+		{"secondary freezes", 6, (*run).freezeSecondary},
 	}
 )
 
@@ -92,6 +99,59 @@ func (r *run) fail(failure harness.Failure) {
 	defer point.Off()
 	point.WaitHit()
 	r.awaitMessages(1)
+}
+
+// silenceConnections waits for a write made after the silence began, since
+// messages that were read before it prove nothing.
+func (r *run) silenceConnections() {
+	for _, proxy := range r.proxies {
+		proxy.SilenceOpen()
+	}
+	r.awaitWrite(r.db.Client())
+}
+
+// freezePrimary thaws the primary only once the pipeline has followed its successor.
+func (r *run) freezePrimary() {
+	thaw := harness.Freeze(r.t, r.primary().Server)
+	r.awaitWrite(r.primary().Client)
+	thaw()
+	r.awaitAllMembers()
+}
+
+// freezeSecondary may hit the stream, which stays on its member after a
+// step-down, and so ends after a time and not after a number of messages.
+func (r *run) freezeSecondary() {
+	primary := r.primary()
+	members := slices.DeleteFunc(slices.Clone(r.db.Server.Members), func(m *localserver.Member) bool { return m == primary })
+	thaw := harness.Freeze(r.t, members[r.random.IntN(len(members))].Server)
+	harness.Delay(r.t.Context(), time.Duration(r.random.IntN(400))*time.Millisecond)
+	thaw()
+	r.awaitAllMembers()
+}
+
+func (r *run) primary() *localserver.Member {
+	primary, err := r.db.Server.AwaitPrimary(r.t.Context())
+	require.NoError(r.t, err)
+	return primary
+}
+
+// awaitWrite inserts a document that the writer never touches, and waits for its message.
+func (r *run) awaitWrite(client *mongo.Client) {
+	id := bson.NewObjectID()
+	_, err := client.Database(r.db.Name()).Collection(collections[0]).InsertOne(r.t.Context(), bson.M{"_id": id, "group": groups, "changed_at": time.Now()})
+	require.NoError(r.t, err)
+	r.pipeline.Sink.WaitFor(func(m harness.Message) bool { return strings.Contains(m.Key(), id.Hex()) })
+}
+
+// awaitAllMembers waits out a thawed member's rollback, which the next fault would trip over.
+func (r *run) awaitAllMembers() {
+	harness.Eventually(r.t, func() error {
+		return r.primary().Client.Database("admin").RunCommand(r.t.Context(), bson.D{
+			{Key: "appendOplogNote", Value: 1},
+			{Key: "data", Value: bson.M{}},
+			{Key: "writeConcern", Value: bson.M{"w": len(r.db.Server.Members), "wtimeout": 1000}},
+		}).Err()
+	})
 }
 
 // loseOplog rolls the oplog past the stored position while the pipeline is down.

@@ -56,6 +56,7 @@ type run struct {
 	pipeline *harness.Pipeline
 	writer   *writer
 	watcher  *watcher
+	proxies  []*harness.Proxy // between the pipeline and each member
 
 	sinkDown  atomic.Bool  // the sink rejects everything
 	rejected  atomic.Int64 // batches with a rejection
@@ -76,14 +77,16 @@ func startRun(t *testing.T, ordering string) *run {
 	}
 	t.Logf("seed %d", seed)
 	db := harness.NewDatabase(t, deployment)
+	proxies, url := db.ProxyMembers()
 	r := &run{
-		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), db: db,
+		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), db: db, proxies: proxies,
 		writer: newWriter(db, rand.New(rand.NewPCG(seed, 1))), tally: map[string]tally{},
 	}
 	listing := httptest.NewServer(http.HandlerFunc(r.listKeys))
 	t.Cleanup(listing.Close)
 
 	r.pipeline = db.Pipeline(fmt.Sprintf(inputFields, ordering, listing.URL))
+	r.pipeline.Setf(`{url: %q}`, url+"&connectTimeoutMS=3000") // a frozen server is left in 8 s, not 15
 	r.pipeline.MaxInFlight = 16
 	r.pipeline.Sink.Decide(r.unreliableSink(rand.New(rand.NewPCG(seed, 2))))
 	r.watcher = watchPosition(t, r.pipeline.CheckpointFile())

@@ -10,7 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// The stream begins without a filter, since the database has nothing else.
 func TestACollectionThatAppearsBesideTheCapturedOnesStaysOut(t *testing.T) {
 	db := newDatabase(t)
 	db.Insert("c", `{"_id": 0}`)

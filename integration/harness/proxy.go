@@ -2,6 +2,7 @@ package harness
 
 import (
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,9 @@ type Proxy struct {
 	listener net.Listener
 	target   string
 	rate     atomic.Int64 // bytes a second, or 0 for no limit
+
+	// renames holds pairs of old and new text in replies.
+	renames atomic.Pointer[strings.Replacer]
 
 	mu        sync.Mutex
 	links     map[*link]struct{}
@@ -68,6 +72,22 @@ func (db *Database) Proxy() *Proxy {
 	return NewProxy(db.t, db.Server.Entrances()[0].Address())
 }
 
+// ProxyMembers starts a proxy to each member of a replica set, and returns them
+// with a connection string. The members seem to go by the proxies' addresses.
+func (db *Database) ProxyMembers() (proxies []*Proxy, url string) {
+	db.t.Helper()
+	var pairs []string
+	for _, m := range db.Server.Members {
+		p := NewProxy(db.t, m.Address())
+		require.Len(db.t, p.Address(), len(m.Address()))
+		proxies, pairs = append(proxies, p), append(pairs, m.Address(), p.Address())
+	}
+	for _, p := range proxies {
+		p.Rename(pairs...)
+	}
+	return proxies, strings.NewReplacer(pairs...).Replace(db.Server.URL())
+}
+
 // Address returns the host:port to connect to.
 func (p *Proxy) Address() string { return p.listener.Addr().String() }
 
@@ -102,6 +122,10 @@ func (p *Proxy) Restore() {
 // Throttle limits each direction of each connection. Zero lifts the limit.
 func (p *Proxy) Throttle(bytesPerSecond int) { p.rate.Store(int64(bytesPerSecond)) }
 
+// Rename replaces text in the server's replies, given as pairs of old and new
+// that are equally long. It misses text that spans two reads, so it suits small replies.
+func (p *Proxy) Rename(pairs ...string) { p.renames.Store(strings.NewReplacer(pairs...)) }
+
 // connect returns nil, and hangs up, if the server is down.
 func (p *Proxy) connect(client net.Conn) *link {
 	server, err := net.Dial("tcp", p.target)
@@ -123,6 +147,9 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 		n, err := from.Read(buffer)
 		if rate := p.rate.Load(); rate > 0 {
 			time.Sleep(time.Duration(int64(n) * int64(time.Second) / rate))
+		}
+		if renames := p.renames.Load(); renames != nil && from == l.server {
+			copy(buffer, renames.Replace(string(buffer[:n])))
 		}
 		if err == nil && !l.silent.Load() {
 			_, err = to.Write(buffer[:n])

@@ -98,6 +98,11 @@ type Page struct {
 	// Behind says that more changes are known to be waiting.
 	Behind bool
 	ReadAt time.Time
+	// AsOf is a time before which every change is in this page or an earlier one.
+	AsOf time.Time
+	// Stall, if set, is a report of why the position stands still though it
+	// should move. The stream goes on, and repeats it now and then.
+	Stall error
 	// Err is set on the last page, which has nothing else.
 	Err error
 

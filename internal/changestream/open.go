@@ -19,6 +19,14 @@ const (
 	codeHistoryLost   = 286
 )
 
+// unusableToken reports whether the filter now hides the token's own event or no
+// longer splits it, or the token was stored without the type bits that it needs.
+// The server has a code for each kind of value that it then cannot read.
+func unusableToken(err error) bool {
+	var refusal mongo.ServerError
+	return errors.As(err, &refusal) && (refusal.HasErrorCode(codeTokenNotFound) || refusal.HasErrorMessage("KeyString format error"))
+}
+
 // LostError says that a position has left the oplog.
 type LostError struct {
 	Position checkpoint.Position
@@ -44,8 +52,8 @@ func PositionAt(ctx context.Context, src *source.Source, at time.Time) (checkpoi
 	}
 	defer source.Release(ctx, cursor.Close)
 	position := positionOf(cursor)
-	if position == "" {
-		return "", errors.New("the server opened a change stream without a resume token, so it is not one that MongoDB 4.4 or later serves")
+	if position.Timestamp().IsZero() {
+		return "", errors.New("the server opened a change stream without a resume token of MongoDB's, so it is not supported: use MongoDB 4.4 or later, not Amazon DocumentDB or Azure Cosmos DB")
 	}
 	return position, nil
 }

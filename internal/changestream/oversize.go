@@ -31,12 +31,11 @@ func tooLarge(err error) bool { return source.HasCode(err, codeTooLarge, codeCan
 
 // pollOrTrim polls, and goes on with trimStage if an event is too large.
 func (s *Stream) pollOrTrim(ctx context.Context) (Page, error) {
-	page, err := s.pollPatiently(ctx)
+	page, err := s.pollExtending(ctx)
 	if tooLarge(err) && s.trim == nil {
 		s.Close(ctx)
-		// The event may be of a collection that is not captured.
-		s.trim, s.unfiltered = []bson.D{refuseKeyStage(), trimStage(s.src.Version)}, false
-		page, err = s.pollPatiently(ctx)
+		s.trim = []bson.D{refuseKeyStage(), trimStage(s.src.Version)}
+		page, err = s.pollExtending(ctx)
 	}
 	if tooLarge(err) || s.trim != nil && source.HasCode(err, codeCannotConvert) {
 		err = explainTooLarge(s.position, err)

@@ -1,6 +1,7 @@
 package changestream
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -51,6 +52,7 @@ func joinWaiting(page Page, waiting <-chan Page) []Page {
 			return []Page{page, next}
 		}
 		next.Changes, next.slabs = slices.Concat(page.Changes, next.Changes), slices.Concat(page.slabs, next.slabs)
+		next.Stall = cmp.Or(next.Stall, page.Stall)
 		page = next
 	}
 	return []Page{page}
@@ -60,7 +62,7 @@ func joinWaiting(page Page, waiting <-chan Page) []Page {
 // nobody is ready for: the next has a later position, and polling on keeps a
 // quiet stream ahead of the oplog's end while the output is busy.
 func send(ctx context.Context, to chan<- Page, page Page) bool {
-	if len(page.Changes) == 0 && page.Err == nil {
+	if len(page.Changes) == 0 && page.Err == nil && page.Stall == nil {
 		select {
 		case to <- page:
 		default:

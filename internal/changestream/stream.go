@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/connection"
 	"github.com/mongocdc/mongocdc/internal/source"
 )
 
@@ -16,19 +17,20 @@ import (
 type Stream struct {
 	src    *source.Source
 	cursor *mongo.ChangeStream
+	// session is the cursor's. It has heard the cluster time of each reply.
+	session    *mongo.Session
+	place      placement
+	standstill standstill
 	// position lies after the last whole event that was read.
 	position checkpoint.Position
 	// byTime is set while the cursor was opened at position's cluster time.
 	byTime    bool
 	sizer     source.Sizer
 	fragments assembler
-	// patience replaces the URL's timeoutMS once a poll has outlasted that.
-	patience time.Duration
+	// timeout replaces the URL's timeoutMS once a poll has outlasted that.
+	timeout time.Duration
 	// resumes counts the polls in a row in which the driver replaced the cursor.
 	resumes int
-	// unfiltered spares the server its filter, which costs a fifth of its time,
-	// for as long as the database has nothing that is not captured.
-	unfiltered bool
 	// trim holds trimStage once an event has been too large without it.
 	trim []bson.D
 	// first is what Open has read.
@@ -47,7 +49,7 @@ func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*
 		return nil, &LostError{Position: after}
 	}
 	s := &Stream{src: src, position: after, sizer: source.NewSizer(src.Conf.BufferBytes/pageShare, src.Conf.ReadBatchSize)}
-	s.unfiltered = src.CapturesAll() && splitsEvents(src.Version)
+	s.place.route.Trace = new(connection.Trace)
 	s.first = s.read(ctx)
 	if s.first.Err == nil && src.Mongos && len(s.first.Changes) == 0 {
 		// mongos reads nothing from its shards before the first poll.
@@ -66,21 +68,21 @@ func (s *Stream) Close(ctx context.Context) {
 		source.Release(ctx, s.cursor.Close)
 		s.cursor = nil
 	}
+	if s.session != nil {
+		s.session.EndSession(ctx)
+		s.session = nil
+	}
 }
 
 // read returns the server's next reply as a page.
 func (s *Stream) read(ctx context.Context) Page {
-	page, err := s.pollOrTrim(ctx)
-	if source.HasCode(err, codeTokenNotFound) && !s.byTime {
-		// The filter now hides the position's own event, or no longer splits
-		// it. Its cluster time repeats a few changes and loses none.
-		s.Close(ctx)
-		s.byTime = true
-		page, err = s.pollOrTrim(ctx)
-	}
+	began, before := time.Now(), s.position
+	page, err := s.pollAnyMember(ctx)
 	if err != nil {
 		return Page{Err: describe(s.src, s.position, err)}
 	}
+	stuck := s.judge(ctx, &page, s.position > before || page.Behind, time.Since(began))
+	s.relocate(ctx, &page, stuck)
 	if s.cursor != nil && s.cursor.ID() == 0 {
 		// A dropped database ends the cursor; the next poll starts after that.
 		s.Close(ctx)
@@ -88,7 +90,20 @@ func (s *Stream) read(ctx context.Context) Page {
 	return page
 }
 
+// pollOrRewind polls, from the position's cluster time if the server cannot use
+// its token. That repeats a few changes and loses none.
+func (s *Stream) pollOrRewind(ctx context.Context) (Page, error) {
+	page, err := s.pollOrTrim(ctx)
+	if unusableToken(err) && !s.byTime {
+		s.Close(ctx)
+		s.byTime = true
+		page, err = s.pollOrTrim(ctx)
+	}
+	return page, err
+}
+
 func (s *Stream) poll(ctx context.Context) (Page, error) {
+	ctx = connection.Awaiting(s.place.route.On(ctx), s.src.Conf.ReadMaxWait)
 	if err := s.ensureCursor(ctx); err != nil {
 		return Page{}, err
 	}
@@ -131,13 +146,6 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	if s.fragments.open() {
 		reached = last.Position()
 	}
-	if i := s.firstStranger(page.Changes); i >= 0 {
-		// The stream goes on from just before it, with the filter. No position
-		// is taken from a stranger, since a token holds the document's key.
-		s.Close(ctx)
-		s.unfiltered, page.Changes = false, page.Changes[:i]
-		reached, events = lastPosition(page.Changes), asked
-	}
 	if reached > s.position {
 		s.position, s.byTime = reached, false
 	}
@@ -145,18 +153,6 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 	page.Position, page.ReadAt, page.slabs = s.position, time.Now(), []*source.Slab{slab}
 	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && page.endsLongAgo()
 	return page, nil
-}
-
-// firstStranger returns the index of the first event that the filter would have
-// kept back, or -1.
-func (s *Stream) firstStranger(events []Change) int {
-	for i := 0; s.unfiltered && i < len(events); i++ {
-		name := events[i].Namespace.Collection
-		if name != "" && (i == 0 || name != events[i-1].Namespace.Collection) && !s.src.Conf.Scope.Captures(name) {
-			return i
-		}
-	}
-	return -1
 }
 
 // endsLongAgo reports whether the page's last change is old. mongos replies with
@@ -178,6 +174,14 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 		opts.SetStartAfter(s.position.Token())
 	}
 	s.fragments = assembler{}
-	s.cursor, err = watch(ctx, s.src, opts, !s.unfiltered, s.trim...)
+	s.Close(ctx)
+	if s.session, err = s.src.Database.Client().StartSession(options.Session().SetCausalConsistency(false)); err != nil {
+		return err
+	}
+	src := s.src
+	if s.place.onDetour() {
+		src = src.OnAnyMember()
+	}
+	s.cursor, err = watch(mongo.NewSessionContext(ctx, s.session), src, opts, true, s.trim...)
 	return err
 }

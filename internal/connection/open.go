@@ -53,7 +53,7 @@ func (c Config) open(ctx context.Context, limits timeouts) (*mongo.Client, error
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("connecting to %s: %w", c.Hosts(), ctx.Err())
 		}
-		return nil, c.explain(err, opts.Auth)
+		return nil, c.ExplainUnsupported(c.explain(err, opts.Auth))
 	}
 	return client, nil
 }

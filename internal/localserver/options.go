@@ -24,6 +24,8 @@ type Options struct {
 	Secure bool
 	// TinyOplog keeps about 5 MB of oplog, for Deployment.RollOplog.
 	TinyOplog bool
+	// DefaultNoops leaves an idle server to write a no-op every 10 to 20 s, not every second.
+	DefaultNoops bool
 	// CacheGB is the storage cache of each mongod. The default is 0.25.
 	CacheGB float64
 }
@@ -45,10 +47,12 @@ func (o Options) mongodArgs() []string {
 		"--dbpath", ".",
 		"--wiredTigerCacheSizeGB", strconv.FormatFloat(cmp.Or(o.CacheGB, 0.25), 'f', -1, 64),
 		"--setParameter", "shutdownTimeoutMillisForSignaledShutdown=0",
-		// An idle shard would otherwise hold a change stream back for ten seconds.
-		"--setParameter", "periodicNoopIntervalSecs=1",
 		// The default of 5 ms aborts transactions on a loaded machine.
 		"--setParameter", "maxTransactionLockRequestTimeoutMillis=5000",
+	}
+	if !o.DefaultNoops {
+		// An idle shard would otherwise hold a change stream back for ten seconds.
+		args = append(args, "--setParameter", "periodicNoopIntervalSecs=1")
 	}
 	if o.TinyOplog {
 		// The oplog is only cut back as far as the last storage checkpoint.

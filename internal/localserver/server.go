@@ -91,6 +91,16 @@ func (s *Server) Restart(ctx context.Context) error {
 	return s.Start(ctx)
 }
 
+// Wipe kills the server and starts it again without its data. A member of a
+// replica set then copies it from another, with a new oplog.
+func (s *Server) Wipe(ctx context.Context) error {
+	s.Kill()
+	if err := errors.Join(os.RemoveAll(s.dir), os.Mkdir(s.dir, 0o700)); err != nil {
+		return err
+	}
+	return s.Start(ctx)
+}
+
 // Close kills the server and removes its data.
 func (s *Server) Close() error {
 	if s.process != nil {

@@ -29,10 +29,13 @@ func refused(err error) bool {
 	return HasCode(err, codeUnauthorized, codeNamespaceNotFound, codeCommandNotFound, codeCommandNotSupported, codeAtlasRestriction, codeUnknownStage)
 }
 
-// Explain adds the cure to an error that a missing privilege caused.
+// Explain adds the cure to an error that a missing privilege or an unsupported deployment caused.
 func (s *Source) Explain(err error) error {
 	if HasCode(err, codeUnauthorized) {
 		return fmt.Errorf("%w; log in as a user who has the role `read` on database %q", err, s.Database.Name())
 	}
-	return err
+	if err != nil {
+		return s.Conf.Connection.ExplainUnsupported(err)
+	}
+	return nil
 }

@@ -33,7 +33,7 @@ func (s *Source) Find(ctx context.Context, q Query, read func(*mongo.Cursor) err
 	if q.Filter == nil {
 		q.Filter = bson.D{}
 	}
-	cursor, err := s.Database.Collection(q.Collection).Find(mongo.NewSessionContext(ctx, session), q.Filter, q.Options)
+	cursor, err := s.Database.Collection(q.Collection).Find(mongo.NewSessionContext(s.routed(ctx), session), q.Filter, q.Options)
 	if err != nil {
 		return s.Explain(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
+	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
 )
 
@@ -30,6 +31,8 @@ type Source struct {
 
 	arena       *arena
 	capturesAll atomic.Bool
+	// preferred is the server that reads go to, or nil for any.
+	preferred atomic.Pointer[string]
 
 	mu          sync.Mutex
 	collections map[string]*Collection
@@ -87,7 +90,7 @@ func ImageSetting(conf *config.Config) string {
 // Command runs a command on the database, under the URL's read preference,
 // and decodes its reply into the struct that reply points to.
 func (s *Source) Command(ctx context.Context, command bson.D, reply any) error {
-	return s.Database.RunCommand(ctx, command, options.RunCmd().SetReadPreference(s.Conf.Connection.ReadPreference())).Decode(reply)
+	return s.Database.RunCommand(s.routed(ctx), command, options.RunCmd().SetReadPreference(s.Conf.Connection.ReadPreference())).Decode(reply)
 }
 
 // Now returns the latest cluster time that the server knows of.
@@ -100,7 +103,26 @@ func (s *Source) Now(ctx context.Context) (bson.Timestamp, error) {
 	if err := s.Command(ctx, bson.D{{Key: "ping", Value: 1}}, &reply); err != nil {
 		return bson.Timestamp{}, fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err)
 	}
+	if reply.Gossip.ClusterTime.IsZero() {
+		return s.streamTime(ctx)
+	}
 	return reply.Gossip.ClusterTime, nil
+}
+
+// streamTime is Now for a server that leaves the time out of its replies, as one
+// does that has no key to sign it with. A new change stream begins a tick after it.
+func (s *Source) streamTime(ctx context.Context) (bson.Timestamp, error) {
+	stream, err := s.Database.Watch(s.routed(ctx), mongo.Pipeline{}, options.ChangeStream().SetBatchSize(0))
+	if err != nil {
+		return bson.Timestamp{}, s.Explain(fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err))
+	}
+	defer Release(ctx, stream.Close)
+	at := checkpoint.PositionOf(stream.ResumeToken()).Timestamp()
+	if at.IsZero() {
+		return at, errors.New("the server has no cluster time, so it is not supported: use MongoDB 4.4 or later, not Amazon DocumentDB or Azure Cosmos DB")
+	}
+	at.I = max(at.I, 1) - 1
+	return at, nil
 }
 
 // OplogStart returns the time of the oldest oplog entry. It fails through

@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// sparePatience keeps a quick poll from leaving the next one too little time.
-	sparePatience = time.Second
-	mostResumes   = 3
+	// spareTime keeps a quick poll from leaving the next one too little time.
+	spareTime   = time.Second
+	mostResumes = 3
 )
 
-// pollPatiently polls, and allows twice the time whenever it runs out.
+// pollExtending polls, and allows twice the time whenever it runs out.
 //
 // The server answers a poll only once it has scanned past the writes that the
 // filter hides, so under the URL's fixed timeoutMS a long run of them would be
 // begun again for ever. A deadline overrides that option, but one long deadline
 // will not do: until it passes, the driver retries a failing server without a
 // pause and reports nothing.
-func (s *Stream) pollPatiently(ctx context.Context) (Page, error) {
+func (s *Stream) pollExtending(ctx context.Context) (Page, error) {
 	for {
 		began := time.Now()
 		limited, cancel := s.limit(ctx)
@@ -34,9 +34,9 @@ func (s *Stream) pollPatiently(ctx context.Context) (Page, error) {
 		cancel()
 		took := time.Since(began)
 
-		outOfTime := mongo.IsTimeout(err) && took >= s.patience/2 && !errors.As(err, new(topology.ServerSelectionError))
-		if outOfTime || s.patience > 0 {
-			s.patience = 2*max(took, s.src.Conf.ReadMaxWait) + sparePatience
+		outOfTime := mongo.IsTimeout(err) && took >= s.timeout/2 && !errors.As(err, new(topology.ServerSelectionError))
+		if outOfTime || s.timeout > 0 {
+			s.timeout = 2*max(took, s.src.Conf.ReadMaxWait) + spareTime
 		}
 		if !outOfTime {
 			return page, err
@@ -55,10 +55,10 @@ func (s *Stream) pollPatiently(ctx context.Context) (Page, error) {
 }
 
 func (s *Stream) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if s.patience == 0 {
+	if s.timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(ctx, s.patience)
+	return context.WithTimeout(ctx, s.timeout)
 }
 
 // countResume fails once the driver has replaced the cursor in several polls in

@@ -1,0 +1,75 @@
+package changestream
+
+import (
+	"context"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/source"
+)
+
+// shortestDetour is how long the stream stays on a member that only its oplog chose.
+const shortestDetour = 30 * time.Second
+
+// placement is where the stream's cursor is opened.
+type placement struct {
+	route connection.Route
+	// detourSince is when the read preference was set aside, or zero while it holds.
+	detourSince time.Time
+}
+
+func (p *placement) onDetour() bool { return !p.detourSince.IsZero() }
+
+func (p *placement) endDetour() { p.route.Only, p.detourSince = "", time.Time{} }
+
+// pollAnyMember polls, and reports a lost position only if no member has it. Each
+// has an oplog of its own, and one that was newly synced has next to none.
+func (s *Stream) pollAnyMember(ctx context.Context) (Page, error) {
+	page, err := s.pollOrRewind(ctx)
+	if !source.HasCode(err, codeHistoryLost) {
+		return page, err
+	}
+	for _, member := range s.otherOplogs(ctx) {
+		s.Close(ctx)
+		s.place.route.Only, s.place.detourSince = member, time.Now()
+		if page, err = s.pollOrRewind(ctx); !source.HasCode(err, codeHistoryLost) {
+			break
+		}
+	}
+	return page, err
+}
+
+// otherOplogs returns the members whose oplogs go past the position.
+func (s *Stream) otherOplogs(ctx context.Context) (members []string) {
+	current, others := s.place.route.Trace.Last()
+	if s.src.Mongos && s.src.Conf.Connection.ReadPreference().Mode() != readpref.PrimaryMode {
+		// It chooses the members itself, and on a detour takes the primaries.
+		return []string{current}
+	}
+	for _, name := range others {
+		m, err := s.src.Member(ctx, name)
+		if err == nil && (m.IsPrimary || m.IsSecondary) && !m.Committed.Before(s.position.Timestamp()) {
+			members = append(members, name)
+		}
+	}
+	return members
+}
+
+// relocate closes the cursor if the next one belongs elsewhere, and otherwise
+// sends lookups and copies to its member, which has all that the stream has given.
+func (s *Stream) relocate(ctx context.Context, page *Page, stuck bool) {
+	member, _ := s.place.route.Trace.Last()
+	switch {
+	case stuck:
+		s.Close(ctx)
+		s.place.endDetour()
+		s.place.route.Avoid = member
+	case s.place.onDetour() && !page.Behind && time.Since(s.place.detourSince) > shortestDetour:
+		s.Close(ctx)
+		s.place.endDetour()
+	default:
+		s.src.Prefer(member)
+	}
+}
