@@ -21,6 +21,7 @@ type Stream struct {
 	session    *mongo.Session
 	place      placement
 	standstill standstill
+	clock      clusterClock
 	// position lies after the last whole event that was read.
 	position checkpoint.Position
 	// byTime is set while the cursor was opened at position's cluster time.
