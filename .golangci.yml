@@ -5,10 +5,12 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
     - exhaustive
+    - forbidigo
     - gocheckcompilerdirectives
     - gocritic
     - intrange
@@ -26,6 +28,42 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # Imports point one way: from cmd and input, through the workers and the engine, down to cdc.
+    depguard:
+      rules:
+        cdc:
+          list-mode: strict
+          files: ["**/internal/cdc/*.go", "!$test"]
+          allow: [$gostd, go.mongodb.org/mongo-driver/v2/bson, go.mongodb.org/mongo-driver/v2/x/bsonx]
+        checkpoint:
+          list-mode: strict
+          files: ["**/checkpoint/*.go", "!$test"]
+          allow: [$gostd, github.com/mongocdc/mongocdc/internal/cdc]
+        engine:
+          list-mode: strict
+          files: ["**/internal/engine/*.go", "**/internal/ordering/*.go", "!$test"]
+          allow:
+            [cmp, errors, fmt, maps, slices, sort, strconv, strings, time, github.com/cespare/xxhash/v2,
+             github.com/mongocdc/mongocdc/checkpoint, github.com/mongocdc/mongocdc/internal/cdc, github.com/mongocdc/mongocdc/internal/ordering]
+        workers:
+          list-mode: lax
+          files: ["**/internal/{changestream,knownkeys,mongodb,render}/**", "**/snapshot/*.go", "**/schema/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/mongocdc/mongocdc/internal/engine, desc: a worker takes plain values}
+            - {pkg: github.com/mongocdc/mongocdc/checkpoint, desc: a worker takes plain values}
+        config:
+          list-mode: lax
+          files: [$all, "!**/input/*.go", "!**/cmd/**", "!**/internal/status/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/mongocdc/mongocdc/config, desc: only input and the commands see the whole configuration}
+        product:
+          list-mode: lax
+          files: [$all, "!**/integration/**", "!$test"]
+          deny:
+            - {pkg: github.com/mongocdc/mongocdc/integration, desc: test helpers are for tests}
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$', msg: the engine is told the time}
     exhaustive:
       default-signifies-exhaustive: true
       # A switch on a BSON type nearly always picks out a few of the twenty-one.
@@ -39,6 +77,8 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - {linters: [forbidigo], path-except: ^(internal/(engine|ordering|cdc)|checkpoint)/}
 
 formatters:
   enable:

@@ -2,14 +2,13 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 MONGODB_VERSIONS ?= 5.0.3 6.0.16 7.0.34 8.0.23 8.3.7
-FAULTS ?= 1000
 # 0 picks a new seed, which the run prints.
 SEED ?= 0
 
 # The packages whose result depends on the server's version.
-VERSIONED_TESTS = $(shell go list ./integration/... | grep -Ev '/(bench|demo|distribution)(/|$$)')
+VERSIONED_TESTS = $(shell go list ./integration/... | grep -Ev '/(bench|demo|distribution|sim)(/|$$)')
 
-.PHONY: build demo test lint soak test-versions bench dist
+.PHONY: build demo test lint soak simulate test-versions bench dist
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o bin/mongocdc ./cmd/mongocdc
@@ -27,7 +26,11 @@ lint:
 	go mod tidy -diff
 
 soak:
-	go test -count=1 -timeout 0 -v -run '^TestConvergesUnderFaults$$' ./integration/chaos -faults $(FAULTS) -seed $(SEED)
+	go test -count=1 -timeout 0 -v -run '^TestConvergesUnderFaults$$' ./integration/chaos -faults $(or $(FAULTS),1000) -seed $(SEED)
+
+simulate:
+	go test -count=1 -timeout 10m -v -run '^TestSimulation$$' ./integration/sim \
+		-faults $(or $(FAULTS),5000000) -runs $(or $(RUNS),1) -seed $(SEED) -trace=$(or $(TRACE),false)
 
 test-versions:
 	@status=0; summary=; \

@@ -9,24 +9,30 @@ import (
 	"slices"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
-// Checkpoint is a state as the cache keeps it.
+// Checkpoint is a state as it was stored.
 type Checkpoint struct {
 	State
 	// Version is zero for a bare resume token.
-	Version int       `json:"version"`
-	Written time.Time `json:"written"`
-	// Schemas is what the schema package encoded.
-	Schemas []byte `json:"schemas,omitempty"`
+	Version int
+	Written time.Time
+	// Schemas holds what the schema package encoded for each collection.
+	// Version 1 has them all in PackedSchemas instead.
+	Schemas       map[cdc.Namespace][]byte
+	PackedSchemas []byte
+	// MissingParts counts those that the cache has lost. Their collections are
+	// not in the state.
+	MissingParts int
+
+	parts partList
 }
 
-// withTypeBits stores a token's second member beside its first, in Extended JSON.
-type withTypeBits struct {
-	Checkpoint
+// token is a resume token's second member, in Extended JSON. Head has its first.
+type token struct {
 	TypeBits struct {
 		Binary struct {
 			Bytes   []byte `json:"base64"`
@@ -35,74 +41,133 @@ type withTypeBits struct {
 	} `json:"_typeBits,omitzero"`
 }
 
+// main is the entry under the checkpoint's own key.
+type main struct {
+	Head
+	token
+	Version int       `json:"version"`
+	Written time.Time `json:"written"`
+	// Collections is here while it is small, and otherwise in Parts.
+	Collections records  `json:"collections,omitempty"`
+	Parts       partList `json:"parts,omitzero"`
+}
+
+type records map[cdc.Namespace]record
+
+type record struct {
+	Collection
+	Schema []byte `json:"schema,omitempty"`
+}
+
 // errTorn marks what an interrupted write leaves: nothing, or a beginning.
 var errTorn = errors.New("it is empty or cut short")
 
-// Encode returns the stored form of c, in the current format version.
-func (c Checkpoint) Encode() ([]byte, error) {
-	c.Version = formatVersion
-	stored := withTypeBits{Checkpoint: c}
-	if data, typeBits := c.Position.Parts(); len(typeBits) > 0 {
-		stored.Position, stored.TypeBits.Binary.Bytes, stored.TypeBits.Binary.Subtype = Position(data), typeBits, "00"
+func (m main) encode() ([]byte, error) {
+	m.Version = formatVersion
+	if data, typeBits := m.Position.Parts(); len(typeBits) > 0 {
+		m.Position = cdc.Position(data)
+		m.TypeBits.Binary.Bytes, m.TypeBits.Binary.Subtype = typeBits, "00"
 	}
-	return json.Marshal(stored)
+	return json.Marshal(m)
 }
 
-// Decode reads a stored checkpoint, or a bare resume token in Extended JSON.
+// Decode reads the entry under a checkpoint's key, in any format version or as
+// a bare resume token in Extended JSON. Store.Load also reads its parts.
 func Decode(stored []byte) (*Checkpoint, error) {
 	// An editor may put a byte order mark before a pasted token, and a file
 	// system may leave zeros after a crash.
 	stored = bytes.TrimRight(bytes.TrimPrefix(stored, []byte("\uFEFF")), "\x00")
 
-	var head struct {
-		Version int `json:"version"`
+	var version struct {
+		Number int `json:"version"`
 	}
-	switch err := json.NewDecoder(bytes.NewReader(stored)).Decode(&head); {
+	switch err := json.NewDecoder(bytes.NewReader(stored)).Decode(&version); {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errTorn
 	case err != nil:
 		return nil, fmt.Errorf("it is not a JSON object of the expected shape: %w", err)
-	case head.Version < 0 || head.Version > formatVersion:
-		return nil, fmt.Errorf("it has format version %d and this release reads up to %d, so it needs a newer release", head.Version, formatVersion)
+	case version.Number < 0 || version.Number > formatVersion:
+		return nil, fmt.Errorf("it has format version %d and this release reads up to %d, so it needs a newer release", version.Number, formatVersion)
 	}
 
-	var whole withTypeBits
-	err := json.Unmarshal(stored, &whole)
-	c := whole.Checkpoint
-	if err != nil {
+	var bare struct {
+		Data string `json:"_data"`
+		token
+	}
+	if err := json.Unmarshal(stored, &bare); err != nil {
 		return nil, fmt.Errorf("it is not a checkpoint: %w", err)
 	}
-	if c.Position, err = parsePosition(string(c.Position)); err != nil {
+	position, err := cdc.ParsePosition(bare.Data, bare.TypeBits.Binary.Bytes)
+	if err != nil {
 		return nil, err
 	}
-	c.Position = Position(AppendTypeBits([]byte(c.Position), whole.TypeBits.Binary.Bytes))
-	if c.Version == 0 {
-		return &Checkpoint{State: State{Position: c.Position}}, nil
+	c := &Checkpoint{State: *NewState(), Version: version.Number, Schemas: map[cdc.Namespace][]byte{}}
+	switch c.Version {
+	case 1:
+		err = c.readVersion1(stored)
+	case formatVersion:
+		err = c.readMain(stored)
 	}
-	if c.Database == "" {
-		return nil, errors.New("it names no database")
+	if err == nil && c.Version > 0 && c.Database == "" {
+		err = errors.New("it names no database")
 	}
-	seen := map[CopyID]bool{}
-	for _, cp := range c.Copies {
-		if seen[cp.CopyID] || !cp.valid() {
-			return nil, fmt.Errorf("its copy of collection %q is malformed", cp.Collection)
+	if err != nil {
+		return nil, err
+	}
+	c.Position = position
+	return c, nil
+}
+
+func (c *Checkpoint) readMain(stored []byte) error {
+	var m main
+	if err := decodeStrictly(stored, &m); err != nil {
+		return err
+	}
+	c.Head, c.Written, c.parts = m.Head, m.Written, m.Parts
+	if !validJobs(c.Jobs, CheckKeys) {
+		return errors.New("one of its jobs is malformed")
+	}
+	return c.add(m.Collections)
+}
+
+// decodeStrictly refuses a member that it does not know. The format grows by
+// optional members, and a release that dropped one would lose what it stood for.
+func decodeStrictly[T main | records](stored []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("it is damaged, or needs a newer release: %w", err)
+	}
+	return nil
+}
+
+func (c *Checkpoint) add(all records) error {
+	for ns, r := range all {
+		for i := range r.Jobs {
+			r.Jobs[i].Namespace = ns
 		}
-		seen[cp.CopyID] = true
+		if !slices.Contains([]Status{Awaited, Unconfirmed, Confirmed, Vanished}, r.Status) || !validJobs(r.Jobs, Copy) {
+			return fmt.Errorf("its entry for collection %q is malformed", ns.Collection)
+		}
+		c.Collections[ns] = r.Collection
+		if r.Schema != nil {
+			c.Schemas[ns] = r.Schema
+		}
 	}
-	return &c, nil
+	return nil
 }
 
-func (c *Copy) valid() bool {
-	return c.Collection != "" &&
-		slices.Contains([]Reason{Initial, Gap, Backfill}, c.Reason) &&
-		(c.Reason == Backfill) == (c.Backfill != "") &&
-		!slices.ContainsFunc(c.Ranges, func(r Range) bool { return !r.From.valid() || !r.To.valid() })
-}
-
-func (b Bound) valid() bool {
-	if b == nil {
-		return true
+func validJobs(jobs []Job, kinds ...JobKind) bool {
+	seen := map[JobID]bool{}
+	for _, j := range jobs {
+		valid := slices.Contains(kinds, j.Kind) &&
+			slices.Contains([]cdc.Reason{cdc.Initial, cdc.Gap, cdc.Backfill}, j.Reason) &&
+			(j.Reason == cdc.Backfill) == (j.Backfill != "") &&
+			!slices.ContainsFunc(j.Ranges, func(r cdc.Range) bool { return !r.From.Valid() || !r.To.Valid() })
+		if !valid || seen[j.JobID] {
+			return false
+		}
+		seen[j.JobID] = true
 	}
-	fields, err := bson.Raw(b).Elements()
-	return err == nil && len(fields) == 1 && fields[0].Key() == "_id"
+	return true
 }

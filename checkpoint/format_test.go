@@ -8,11 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-const token = "826553F100000000012B0429296E1404"
+const data = "826553F100000000012B0429296E1404"
 
-func bound[T int64 | string | bson.Binary](id T) Bound {
+func bound[T int64 | string | bson.Binary](id T) cdc.Bound {
 	raw, err := bson.Marshal(bson.D{{Key: "_id", Value: id}})
 	if err != nil {
 		panic(err)
@@ -20,78 +22,110 @@ func bound[T int64 | string | bson.Binary](id T) Bound {
 	return raw
 }
 
-// sample has every member of the format set. It is what testdata/v1.json holds.
-func sample() *Checkpoint {
-	return &Checkpoint{
-		Version: 1,
-		Written: time.Date(2023, 11, 14, 22, 13, 25, 0, time.UTC),
-		Schemas: []byte("opaque"),
-		State: State{
-			Position:    token,
-			Database:    "shop",
-			Collections: map[string]string{"orders": "b2xk", "users": ""},
-			Patterns:    []string{"logs_.*"},
-			Backfills:   []string{"first"},
-			CheckKeys:   true,
-			Repairs:     1,
-			LastEvent:   Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update"},
-			Copies: []Copy{
-				{
-					CopyID: CopyID{Collection: "orders"}, Reason: Gap, Since: 1699990000,
-					Started: bson.Timestamp{T: 1700000000, I: 1}, UUID: "bmV3", Done: 7, Estimated: 20,
-					Ranges: []Range{
-						{Finished: true},
-						{From: bound(int64(1<<53 + 1)), Past: true, To: bound("$\xdc")},
-						{From: bound(bson.Binary{Subtype: 3, Data: []byte("0123456789abcdef")})},
-					},
-				},
-				{CopyID: CopyID{Collection: "users"}, Reason: Initial, First: true},
-				{CopyID: CopyID{Collection: "users", Backfill: "second"}, Reason: Backfill, Filter: "9f"},
-			},
+func inShop(name string) cdc.Namespace { return cdc.Namespace{Database: "shop", Collection: name} }
+
+// sample is what testdata/v1.json holds: a repair, a first copy and a backfill, each unfinished.
+func sample() State {
+	orders, users := inShop("orders"), inShop("users")
+	return State{
+		Head: Head{
+			Position: data, Database: "shop", Patterns: []string{"logs_.*"}, Backfills: []string{"first"}, Repairs: 1,
+			Jobs:      []Job{{JobID: JobID{Kind: CheckKeys}, Reason: cdc.Gap}},
+			LastEvent: Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update"},
+		},
+		Collections: map[cdc.Namespace]Collection{
+			orders: {Status: Confirmed, UUID: "b2xk", Jobs: []Job{{
+				JobID: JobID{Namespace: orders, Kind: Copy}, Reason: cdc.Gap, Since: 1699990000,
+				Plan: Plan{Started: cdc.Time{T: 1700000000, I: 1}, UUID: "bmV3", Done: 7, Estimated: 20, Ranges: []cdc.Range{
+					{Finished: true},
+					{From: bound(int64(1<<53 + 1)), Past: true, To: bound("$\xdc")},
+					{From: bound(bson.Binary{Subtype: 3, Data: []byte("0123456789abcdef")})},
+				}},
+			}}},
+			users: {Status: Unconfirmed, Jobs: []Job{
+				{JobID: JobID{Namespace: users, Kind: Copy}, Reason: cdc.Initial, First: true},
+				{JobID: JobID{Namespace: users, Kind: Copy, Backfill: "second"}, Reason: cdc.Backfill, Filter: "9f"},
+			}},
 		},
 	}
 }
 
-// Every later release must open this file as it stands.
-func TestVersion1Opens(t *testing.T) {
-	stored, err := os.ReadFile("testdata/v1.json")
+func open(t testing.TB, file string) (*Checkpoint, []byte) {
+	t.Helper()
+	stored, err := os.ReadFile(file)
 	require.NoError(t, err)
-	got, err := Decode(stored)
+	c, err := Decode(stored)
 	require.NoError(t, err)
-	require.Equal(t, sample(), got)
-	require.Equal(t, bson.Timestamp{T: 1700000000, I: 1}, got.Position.Timestamp())
+	return c, stored
+}
 
-	written, err := got.Encode()
+// rewritten returns the main entry that a store writes for a checkpoint.
+func rewritten(t testing.TB, c *Checkpoint) []byte {
+	t.Helper()
+	cache := newTearingCache()
+	update := whole(&c.State)
+	update.Schemas = c.Schemas
+	require.NoError(t, NewStore(cache, "key").Save(t.Context(), c.Written, update))
+	return cache.entries["key"]
+}
+
+// Every later release must open the files of testdata as they stand.
+func TestVersion1Opens(t *testing.T) {
+	got, _ := open(t, "testdata/v1.json")
+	require.Equal(t, sample(), got.State)
+	require.Equal(t, time.Date(2023, 11, 14, 22, 13, 25, 0, time.UTC), got.Written)
+	require.Equal(t, []byte("opaque"), got.PackedSchemas)
+	require.Equal(t, cdc.Time{T: 1700000000, I: 1}, got.Position.Timestamp())
+
+	migrated, err := Decode(rewritten(t, got))
 	require.NoError(t, err)
-	require.JSONEq(t, string(stored), string(written))
+	require.Equal(t, sample(), migrated.State)
+}
+
+func TestVersion2Opens(t *testing.T) {
+	want := sample()
+	want.Position += ".40"
+	want.Aliases = cdc.Aliases{{Name: "users", Namespace: inShop("archive"), UUID: "b25jZQ", Since: cdc.Time{T: 1699999999, I: 2}}}
+	got, stored := open(t, "testdata/v2.json")
+	require.Equal(t, want, got.State)
+	require.Equal(t, map[cdc.Namespace][]byte{inShop("orders"): []byte("opaque")}, got.Schemas)
+	require.JSONEq(t, string(stored), string(rewritten(t, got)))
 }
 
 func TestABareTokenOpensAsUsersSaveIt(t *testing.T) {
 	for _, stored := range []string{
-		`{"_data":"` + token + `"}`,
-		"\uFEFF{\r\n  \"_data\": \"" + token + "\"\r\n}\r\n",
-		`{"_data":"` + string(bytes.ToLower([]byte(token))) + `"}`,
-		`{"_data":"` + token + `","_typeBits":{"$binary":{"base64":"QA==","subType":"00"}}}`,
+		`{"_data":"` + data + `"}`,
+		"\uFEFF{\r\n  \"_data\": \"" + data + "\"\r\n}\r\n",
+		`{"_data":"` + string(bytes.ToLower([]byte(data))) + `"}`,
 	} {
 		got, err := Decode([]byte(stored))
 		require.NoError(t, err, stored)
-		require.Equal(t, &Checkpoint{State: State{Position: token}}, got)
+		require.Zero(t, got.Version)
+		require.Equal(t, Head{Position: data}, got.Head)
 	}
+	got, err := Decode([]byte(`{"_data":"` + data + `","_typeBits":{"$binary":{"base64":"QA==","subType":"00"}}}`))
+	require.NoError(t, err)
+	require.Equal(t, cdc.Position(data+".40"), got.Position)
 }
 
 func TestWhatIsNoCheckpointIsRefused(t *testing.T) {
-	const head = `{"version":1,"_data":"` + token + `"`
+	const head = `{"version":1,"_data":"` + data + `"`
+	const second = `{"version":2,"database":"d","_data":"` + data + `"`
 	for stored, cause := range map[string]string{
-		``:                            "empty or cut short",
-		"\x00\x00":                    "empty or cut short",
-		head:                          "empty or cut short",
-		`garbage`:                     "not a JSON object",
-		`null`:                        "not a resume token",
-		`{}`:                          "not a resume token",
-		`{"_data":"82"}`:              "not a resume token",
-		`{"_data":"` + token + `"} x`: "not a checkpoint",
-		`{"version":2,"_data":7}`:     "needs a newer release",
-		head + `}`:                    "names no database",
+		``:                           "empty or cut short",
+		"\x00\x00":                   "empty or cut short",
+		head:                         "empty or cut short",
+		`garbage`:                    "not a JSON object",
+		`null`:                       "not a resume token",
+		`{}`:                         "not a resume token",
+		`{"_data":"82"}`:             "not a resume token",
+		`{"_data":"` + data + `"} x`: "not a checkpoint",
+		`{"version":3,"_data":7}`:    "needs a newer release",
+		second + `,"novelty":1}`:     "needs a newer release",
+		second + `,"collections":{"d.c":{"status":"odd"}}}`:   `"c" is malformed`,
+		second + `,"collections":{"c":{"status":"awaited"}}}`: "is not database.collection",
+		second + `,"jobs":[{"kind":"copy","reason":"gap"}]}`:  "jobs is malformed",
+		head + `}`: "names no database",
 		head + `,"database":"d","copies":[{"collection":"c","reason":"whim"}]}`:                           `"c" is malformed`,
 		head + `,"database":"d","copies":[{"collection":"c","reason":"gap","ranges":[{"from":"AA=="}]}]}`: `"c" is malformed`,
 	} {
@@ -101,25 +135,23 @@ func TestWhatIsNoCheckpointIsRefused(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	stored, err := sample().Encode()
-	require.NoError(f, err)
-	f.Add(stored)
-	f.Add([]byte(`{"_data":"` + token + `"}`))
+	for _, file := range []string{"testdata/v1.json", "testdata/v2.json"} {
+		_, stored := open(f, file)
+		f.Add(stored)
+	}
+	f.Add([]byte(`{"_data":"` + data + `"}`))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		c, err := Decode(stored)
 		if err != nil {
 			return
 		}
 		require.NotEmpty(t, c.Position)
-		c.Database = "shop"
-		written, err := c.Encode()
-		if err != nil {
-			return // a year that RFC 3339 cannot write
-		}
+		c.Database, c.Written = "shop", time.Unix(0, 0)
+		written := rewritten(t, c)
 		again, err := Decode(written)
 		require.NoError(t, err)
-		rewritten, err := again.Encode()
-		require.NoError(t, err)
-		require.Equal(t, written, rewritten)
+		if len(again.parts.Versions) == 0 {
+			require.Equal(t, written, rewritten(t, again))
+		}
 	})
 }

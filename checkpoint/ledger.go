@@ -1,61 +1,75 @@
 package checkpoint
 
-// Ledger applies to a state the acked prefix of what was emitted. Changes, idle
-// positions and the progress of copies all pass through it in emission order,
-// so the state never claims more than has been delivered. It does no I/O and is
-// not safe for concurrent use.
+import (
+	"strings"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// Ledger releases the edits of the acked prefix of what was emitted. Changes,
+// idle positions and the progress of jobs all pass through it in emission order,
+// so the stored state never claims more than has been delivered.
 type Ledger struct {
-	state *State
-	// open is in emission order. Only its first entry can be partly applied.
+	// open is in emission order. Only its first entry can be partly released.
 	open []*Entry
 }
 
 // Entry is a run of messages, possibly empty, that were emitted together.
 type Entry struct {
-	// Advance records that the messages from from up to to are delivered. Each
-	// call begins where the last ended, and exactly one reaches the entry's
-	// length, also if that is zero.
-	Advance func(s *State, from, to int)
+	Messages []cdc.Message
+	// Partial is an Advance or a Progress as it stood before the first message,
+	// for the ledger to move on with each ack. If nil, messages change no state.
+	Partial Edit
+	// Edits follow once every message is acked.
+	Edits []Edit
+	// Size is the memory that the entry holds until it closes.
+	Size int
 
-	acked   []bool
-	applied int // acked[:applied] is all true, and is reflected in the state
+	acked    []bool
+	released int // acked[:released] is all true
 }
 
-// NewLedger returns a ledger that owns state.
-func NewLedger(state *State) *Ledger { return &Ledger{state: state} }
-
-// Add appends an entry of the given number of messages.
-func (l *Ledger) Add(e *Entry, messages int) {
-	e.acked = make([]bool, messages)
+// Add appends an entry.
+func (l *Ledger) Add(e *Entry) {
+	e.acked = make([]bool, len(e.Messages))
 	l.open = append(l.open, e)
 }
 
 // Ack records that the entry's i-th message is delivered for good.
 func (e *Entry) Ack(i int) { e.acked[i] = true }
 
-// Advance applies what the acks so far allow. It returns how many entries that
-// closed, oldest first, and whether it applied anything.
-func (l *Ledger) Advance() (closed int, moved bool) {
+// Release returns the edits that the acks so far allow, and the entries that
+// have thereby closed, both in emission order.
+func (l *Ledger) Release() (edits []Edit, closed []*Entry) {
 	for len(l.open) > 0 {
 		e := l.open[0]
-		from := e.applied
-		for e.applied < len(e.acked) && e.acked[e.applied] {
-			e.applied++
+		before := e.released
+		for e.released < len(e.acked) && e.acked[e.released] {
+			e.released++
 		}
-		whole := e.applied == len(e.acked)
-		if whole || e.applied > from {
-			e.Advance(l.state, from, e.applied)
-			moved = true
+		if e.released > before && e.Partial != nil {
+			edits = append(edits, e.upToReleased())
 		}
-		if !whole {
+		if e.released < len(e.acked) {
 			break
 		}
+		edits, closed = append(edits, e.Edits...), append(closed, e)
 		l.open[0] = nil
 		l.open = l.open[1:]
-		closed++
 	}
-	return closed, moved
+	return edits, closed
 }
 
-// State returns a copy of the delivered state.
-func (l *Ledger) State() *State { return l.state.Clone() }
+func (e *Entry) upToReleased() Edit {
+	last := &e.Messages[e.released-1]
+	if progress, ofJob := e.Partial.(Progress); ofJob {
+		progress.Rest.From = cdc.Bound(last.Resume)
+		progress.Done += int64(e.released)
+		return progress
+	}
+	// Clones, because the strings of a run of messages share their memory.
+	return Advance{
+		Position: cdc.Position(strings.Clone(last.Resume)),
+		Event:    Event{ID: strings.Clone(last.EventID), Operation: last.Operation},
+	}
+}

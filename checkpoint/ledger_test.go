@@ -1,89 +1,91 @@
 package checkpoint
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 	"pgregory.net/rapid"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-func TestMain(m *testing.M) {
-	// A flag on the command line still overrides this.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
+// The model is a list of marks, one for each message and one after each entry.
+// The state must be at the last mark before the first unacked message.
+func TestTheLedgerReleasesExactlyTheAckedPrefix(t *testing.T) {
+	type mark struct {
+		entry *Entry // nil for the end of one
+		index int
+		acked bool
 	}
-	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
-}
-
-// The naive ledger is a flat list of every message, and of the end of every
-// entry, with a flag for each. The state is the run of set flags at its start.
-func TestTheStateIsTheAckedPrefix(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		type message struct {
-			entry     *Entry
-			index, at int
-		}
 		var (
-			ledger  = NewLedger(&State{})
-			names   []string
-			acked   []bool
-			waiting []message
-			closed  int
+			ledger Ledger
+			marks  []*mark
 		)
-		for n := range rapid.IntRange(1, 60).Draw(t, "steps") {
-			if len(waiting) == 0 || rapid.IntRange(0, 3).Draw(t, "action") == 0 {
-				length := rapid.IntRange(0, 4).Draw(t, "length")
-				entry := &Entry{Advance: func(s *State, from, to int) {
-					for i := from; i < to; i++ {
-						s.Backfills = append(s.Backfills, fmt.Sprint(n, i))
-					}
-					if to == length {
-						s.Backfills = append(s.Backfills, "end")
-					}
-				}}
-				ledger.Add(entry, length)
-				for i := range length {
-					waiting = append(waiting, message{entry, i, len(names)})
-					names, acked = append(names, fmt.Sprint(n, i)), append(acked, false)
-				}
-				names, acked = append(names, "end"), append(acked, true)
-			} else {
-				i := rapid.IntRange(0, len(waiting)-1).Draw(t, "ack")
-				waiting[i].entry.Ack(waiting[i].index)
-				acked[waiting[i].at] = true
-				waiting = slices.Delete(waiting, i, i+1)
-			}
-
-			before := len(ledger.State().Backfills)
-			newlyClosed, moved := ledger.Advance()
-			closed += newlyClosed
-			want := names[:slices.Index(append(slices.Clone(acked), false), false)]
-			require.True(t, slices.Equal(want, ledger.State().Backfills), "want %q, got %q", want, ledger.State().Backfills)
-			require.Equal(t, len(want) > before, moved)
-			require.Len(t, slices.DeleteFunc(slices.Clone(want), func(name string) bool { return name != "end" }), closed)
+		state, opened, closed := NewState(), 0, 0
+		add := func(m *mark) cdc.Position {
+			marks = append(marks, m)
+			return cdc.Position(fmt.Sprintf("%06d", len(marks)))
 		}
+		t.Repeat(map[string]func(*rapid.T){
+			"add": func(t *rapid.T) {
+				e := &Entry{Partial: Advance{}}
+				for i := range rapid.IntRange(0, 4).Draw(t, "messages") {
+					e.Messages = append(e.Messages, cdc.Message{Kind: &cdc.Kind{}, Resume: string(add(&mark{entry: e, index: i}))})
+				}
+				e.Edits = []Edit{Advance{Position: add(&mark{acked: true})}}
+				ledger.Add(e)
+				opened++
+			},
+			"ack": func(t *rapid.T) {
+				waiting := slices.DeleteFunc(slices.Clone(marks), func(m *mark) bool { return m.acked })
+				if len(waiting) == 0 {
+					t.Skip()
+				}
+				m := waiting[rapid.IntRange(0, len(waiting)-1).Draw(t, "message")]
+				m.acked = true
+				m.entry.Ack(m.index)
+			},
+			"": func(t *rapid.T) {
+				edits, entries := ledger.Release()
+				for _, edit := range edits {
+					state.Apply(edit)
+				}
+				closed += len(entries)
+				prefix := slices.IndexFunc(marks, func(m *mark) bool { return !m.acked })
+				if prefix < 0 {
+					prefix = len(marks)
+					require.Equal(t, opened, closed)
+				}
+				want := cdc.NoPosition
+				if prefix > 0 {
+					want = cdc.Position(fmt.Sprintf("%06d", prefix))
+				}
+				require.Equal(t, want, state.Position)
+			},
+		})
 	})
 }
 
-func TestThePositionNeverMovesBack(t *testing.T) {
-	s := State{Position: "82B", Repairs: 2}
-	s.Advance("82A")
-	s.Advance("")
-	s.Advance("82B")
-	require.Equal(t, State{Position: "82B", Repairs: 2}, s)
-	s.Advance("82C")
-	require.Equal(t, State{Position: "82C"}, s)
-}
+func TestAckedReadsShrinkTheirRange(t *testing.T) {
+	state, job := sample(), JobID{Namespace: inShop("orders"), Kind: Copy}
+	e := &Entry{Partial: Progress{Job: job, Range: 2, Rest: cdc.Range{Past: true}, Done: 7}}
+	for id := range int64(3) {
+		e.Messages = append(e.Messages, cdc.Message{Resume: string(bound(id))})
+	}
+	var ledger Ledger
+	ledger.Add(e)
+	e.Ack(0)
+	e.Ack(1)
+	edits, closed := ledger.Release()
+	require.Empty(t, closed)
+	require.Equal(t, []Edit{Progress{Job: job, Range: 2, Rest: cdc.Range{From: bound(int64(1)), Past: true}, Done: 9}}, edits)
 
-func TestACloneSharesNothing(t *testing.T) {
-	original := &sample().State
-	clone := original.Clone()
-	clone.Copies[0].Ranges[0].Finished = false
-	clone.Backfills[0] = "other"
-	clone.Finish(clone.Copies[0].CopyID)
-	require.Equal(t, &sample().State, original)
+	before := state.Clone()
+	state.Apply(edits[0])
+	require.Equal(t, sample(), *before, "a clone is not changed")
+	got, _ := state.Job(job)
+	require.EqualValues(t, 9, got.Done)
 }

@@ -6,133 +6,149 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/service"
-
-	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// Store keeps a checkpoint in a cache resource. It is not safe for concurrent use.
+// Cache is where a checkpoint is kept. A write that fails may have been made in
+// whole or in part, but never lands after a later one.
+type Cache interface {
+	// Get returns ErrNotFound for a key that has no value.
+	Get(ctx context.Context, key string) ([]byte, error)
+	Set(ctx context.Context, key string, value []byte) error
+	// Delete succeeds for a key that has no value.
+	Delete(ctx context.Context, key string) error
+	// String names the cache for an error.
+	fmt.Stringer
+}
+
+// ErrNotFound is the error of a key that has no value.
+var ErrNotFound = errors.New("the key has no value")
+
+// Update is what has changed since the last one.
+type Update struct {
+	Head Head
+	// Collections holds nil for a collection that is forgotten.
+	Collections map[cdc.Namespace]*Collection
+	// Schemas holds nil for a schema that is forgotten.
+	Schemas map[cdc.Namespace][]byte
+}
+
+// Store keeps a checkpoint in a cache. It is not safe for concurrent use.
 //
 // The file cache truncates and then writes, so a crash can tear an entry. The
 // store therefore writes a backup before the main entry, and one of the two is
 // always whole. The backup is read only in place of a torn main entry: a missing
 // one means that the user wants to start over.
 type Store struct {
-	resources *service.Resources
-	conf      config.Checkpoint
-	database  string
+	cache  Cache
+	key    string
+	layout layout
 
 	// mainTorn is set while the backup may be the only whole copy, and so must
 	// not be the next to be overwritten.
 	mainTorn bool
-	// writing holds a token while a write runs. One that outlives its timeout
-	// keeps the token, so it can never land on top of a later one.
-	writing chan struct{}
+	// unsettled is a main entry whose write has failed. Until it is written, a
+	// restart may find it or the one before, so the parts of both must stay.
+	unsettled []byte
 }
 
-// NewStore returns the store that conf names.
-func NewStore(resources *service.Resources, conf *config.Config) *Store {
-	return &Store{resources: resources, conf: conf.Checkpoint, database: conf.Scope.Database, writing: make(chan struct{}, 1)}
+// NewStore returns the store under a key.
+func NewStore(cache Cache, key string) *Store {
+	return &Store{cache: cache, key: key, layout: newLayout()}
 }
 
 // String says where the checkpoint is kept.
-func (s *Store) String() string {
-	return fmt.Sprintf("key %q of cache %q", s.conf.Key, s.conf.Cache)
-}
+func (s *Store) String() string { return fmt.Sprintf("key %q of %s", s.key, s.cache) }
 
-func (s *Store) backupKey() string { return s.conf.Key + "_backup" }
+func (s *Store) backupKey() string { return s.key + "_backup" }
 
 // Load reads the checkpoint and writes nothing. Only if the key does not exist
 // does it return neither a checkpoint nor an error.
 func (s *Store) Load(ctx context.Context) (*Checkpoint, error) {
-	stored, err := s.get(ctx, s.conf.Key)
-	if errors.Is(err, service.ErrKeyNotFound) {
+	s.layout = newLayout()
+	stored, err := s.cache.Get(ctx, s.key)
+	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the checkpoint at %s: %w", s, err)
+		return nil, s.unreadable(err)
 	}
 	c, err := Decode(stored)
-	if s.mainTorn = errors.Is(err, errTorn); s.mainTorn {
-		c, err = s.loadBackup(ctx)
+	s.mainTorn = errors.Is(err, errTorn)
+	if s.mainTorn {
+		c, err = s.Backup(ctx)
+		if err != nil {
+			err = fmt.Errorf("%w, and its backup %q is no use: %w", errTorn, s.backupKey(), err)
+		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the checkpoint at %s is corrupt or unreadable: %w; restore it, or delete the key to start over", s, err)
+		return nil, s.corrupt(err)
 	}
-	if c.Database != "" && c.Database != s.database {
-		return nil, fmt.Errorf("the checkpoint at %s belongs to database %q, not %q: give this input a checkpoint_key of its own", s, c.Database, s.database)
-	}
-	return c, nil
+	return c, s.loadParts(ctx, c)
 }
 
-func (s *Store) loadBackup(ctx context.Context) (*Checkpoint, error) {
-	var c *Checkpoint
-	stored, err := s.get(ctx, s.backupKey())
-	if err == nil {
-		c, err = Decode(stored)
-	}
+// Backup reads the backup of the main entry, without its parts.
+func (s *Store) Backup(ctx context.Context) (*Checkpoint, error) {
+	stored, err := s.cache.Get(ctx, s.backupKey())
 	if err != nil {
-		return nil, fmt.Errorf("%w, and its backup %q is no use: %w", errTorn, s.backupKey(), err)
+		return nil, err
 	}
-	return c, nil
+	return Decode(stored)
 }
 
-func (s *Store) get(ctx context.Context, key string) (stored []byte, err error) {
-	accessErr := s.resources.AccessCache(ctx, s.conf.Cache, func(c service.Cache) { stored, err = c.Get(ctx, key) })
-	return stored, errors.Join(accessErr, err)
+func (s *Store) unreadable(err error) error {
+	return fmt.Errorf("cannot read the checkpoint at %s: %w", s, err)
 }
 
-// Save writes a state and its schemas, within the write timeout.
-func (s *Store) Save(ctx context.Context, state *State, schemas []byte) error {
-	stored, err := Checkpoint{State: *state, Written: time.Now().UTC().Truncate(time.Second), Schemas: schemas}.Encode()
-	if err == nil {
-		err = s.setBoth(ctx, stored)
-	}
-	if err != nil {
+func (s *Store) corrupt(err error) error {
+	return fmt.Errorf("the checkpoint at %s is corrupt or unreadable: %w; restore it, or delete the key to start over", s, err)
+}
+
+// Save writes the checkpoint with an update. If that fails, the next Save
+// writes this update too.
+func (s *Store) Save(ctx context.Context, now time.Time, u Update) error {
+	s.layout.apply(u)
+	if err := s.write(ctx, main{Head: u.Head, Written: now.UTC().Truncate(time.Second)}); err != nil {
 		return fmt.Errorf("cannot write the checkpoint to %s: %w", s, err)
 	}
 	return nil
 }
 
-func (s *Store) setBoth(ctx context.Context, stored []byte) error {
-	keys := []string{s.backupKey(), s.conf.Key}
+func (s *Store) write(ctx context.Context, m main) error {
+	if s.unsettled != nil && len(s.layout.parts) > 0 {
+		if err := s.writeMain(ctx, s.unsettled); err != nil {
+			return err
+		}
+	}
+	if err := s.writeParts(ctx); err != nil {
+		return err
+	}
+	m.Collections, m.Parts = s.layout.inline.records, s.layout.commit(s.key)
+	stored, err := m.encode()
+	if err != nil {
+		return err
+	}
+	if err := s.writeMain(ctx, stored); err != nil {
+		return err
+	}
+	return s.deleteEmptyParts(ctx)
+}
+
+func (s *Store) writeMain(ctx context.Context, stored []byte) error {
+	s.unsettled = stored
+	keys := []string{s.backupKey(), s.key}
 	if s.mainTorn {
 		keys[0], keys[1] = keys[1], keys[0]
 	}
 	for _, key := range keys {
-		err := s.set(ctx, key, stored)
-		if key == s.conf.Key {
+		err := s.cache.Set(ctx, key, stored)
+		if key == s.key {
 			s.mainTorn = err != nil
 		}
 		if err != nil {
 			return err
 		}
 	}
+	s.unsettled = nil
 	return nil
-}
-
-// set runs the write on a goroutine of its own, because some caches ignore
-// their context.
-func (s *Store) set(ctx context.Context, key string, stored []byte) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.conf.WriteTimeout,
-		fmt.Errorf("the cache took longer than checkpoint_write_timeout (%v)", s.conf.WriteTimeout))
-	defer cancel()
-	select {
-	case s.writing <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	done := make(chan error, 1)
-	go func() {
-		defer func() { <-s.writing }()
-		var err error
-		accessErr := s.resources.AccessCache(ctx, s.conf.Cache, func(c service.Cache) { err = c.Set(ctx, key, stored, nil) })
-		done <- errors.Join(accessErr, err)
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
@@ -17,14 +19,15 @@ import (
 
 const defaultMargin = 5 * time.Minute
 
-func (r *reader) backfills(scope Scope) []Backfill {
-	var all []Backfill
+func (r *reader) backfills(scope cdc.Scope) []engine.Backfill {
+	var all []engine.Backfill
 	for _, entry := range read(r, r.FieldObjectList, "backfills") {
-		b := Backfill{ID: read(r, entry.FieldString, "id"), Collection: read(r, entry.FieldString, "collection")}
-		if b.ID == "" || slices.ContainsFunc(all, func(other Backfill) bool { return other.ID == b.ID }) {
+		b := engine.Backfill{ID: read(r, entry.FieldString, "id"), Namespace: cdc.Namespace{Database: scope.Database}}
+		b.Namespace.Collection = read(r, entry.FieldString, "collection")
+		if b.ID == "" || slices.ContainsFunc(all, func(other engine.Backfill) bool { return other.ID == b.ID }) {
 			r.refuse("backfills", "id %q is empty or used twice", b.ID)
 		}
-		r.captured("backfills", scope, b.Collection)
+		r.captured("backfills", scope, b.Namespace.Collection)
 		if filter := []byte(strings.TrimSpace(read(r, entry.FieldString, "filter"))); len(filter) > 0 {
 			// The driver's parser ignores whatever follows the first value.
 			if !json.Valid(filter) || filter[0] != '{' {
@@ -38,34 +41,32 @@ func (r *reader) backfills(scope Scope) []Backfill {
 	return all
 }
 
-func (r *reader) gap(scope Scope, snapshot bool) Gap {
+func (r *reader) changedAt(scope cdc.Scope) cdc.PerCollection[string] {
 	const changedAt = "gap_repair.changed_at"
-	g := Gap{
-		Reset:     oneOf(r, "on_unresumable_position", "fail", "reset") == "reset",
-		Margin:    r.duration("gap_repair.margin", 0),
-		changedAt: read(r, r.FieldStringMap, changedAt),
-	}
-	for collection, field := range g.changedAt {
-		if collection != anyCollection {
+	fields := read(r, r.FieldStringMap, changedAt)
+	for collection, field := range fields {
+		if collection != cdc.AnyCollection {
 			r.captured(changedAt, scope, collection)
 		}
 		if slices.ContainsFunc(strings.Split(field, "."), func(part string) bool { return part == "" || part[0] == '$' }) {
 			r.refuse(changedAt, "%q is not a dotted field name", field)
 		}
 	}
-	if r.Contains("gap_repair", "known_keys") {
-		g.KnownKeys = func() (*service.OwnedInput, error) { return r.FieldInput("gap_repair", "known_keys") }
-	}
-	// Benthos fills in an absent object, so only its values show that it was set.
-	g.Repair = snapshot || len(g.changedAt) > 0 || g.KnownKeys != nil || g.Margin != defaultMargin
-	return g
+	return fields
 }
 
-func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
+func (r *reader) knownKeys() func() (*service.OwnedInput, error) {
+	if !r.Contains("gap_repair", "known_keys") {
+		return nil
+	}
+	return func() (*service.OwnedInput, error) { return r.FieldInput("gap_repair", "known_keys") }
+}
+
+func (r *reader) excluded(scope cdc.Scope) exclude.ByCollection {
 	const field = "exclude_fields"
 	lists := map[string][]string{}
 	for collection, value := range read(r, r.FieldAnyMap, field) {
-		if collection != anyCollection {
+		if collection != cdc.AnyCollection {
 			r.captured(field, scope, collection)
 		}
 		list, err := value.FieldStringList()
@@ -74,9 +75,9 @@ func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
 		}
 		lists[collection] = list
 	}
-	compiled := perCollection[*exclude.Paths]{}
+	compiled := exclude.ByCollection{}
 	for collection, list := range lists {
-		paths, err := exclude.Compile(slices.Concat(list, lists[anyCollection]))
+		paths, err := exclude.Compile(slices.Concat(list, lists[cdc.AnyCollection]))
 		if err != nil {
 			r.refuse(field, "%q: %w", collection, err)
 		} else if path, overlaps := paths.Overlap("_id"); overlaps {
@@ -89,8 +90,8 @@ func (r *reader) excluded(scope Scope) perCollection[*exclude.Paths] {
 
 // captured refuses a setting for a collection that is not captured: a typo
 // would otherwise switch it off in silence.
-func (r *reader) captured(field string, scope Scope, collection string) {
-	if !scope.Captures(collection) {
+func (r *reader) captured(field string, scope cdc.Scope, collection string) {
+	if !scope.Captures(cdc.Namespace{Database: scope.Database, Collection: collection}) {
 		// No lint.FieldError, since the fault may lie in collections.
 		r.problems = append(r.problems, fmt.Errorf("field %s: collection %q is not captured: correct the name, or add it to collections", field, collection))
 	}

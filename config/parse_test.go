@@ -9,6 +9,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
@@ -35,20 +37,23 @@ func mustParse(t *testing.T, fields string) *config.Config {
 
 func TestDefaults(t *testing.T) {
 	c := mustParse(t, "")
-	require.Equal(t, config.Checkpoint{Cache: "positions", Key: "mongodb_cdc_checkpoint", Interval: 5 * time.Second, Limit: 1000, WriteTimeout: 10 * time.Second}, c.Checkpoint)
-	require.Equal(t, config.Snapshot{Parallelism: 1, Order: config.BeforeStream}, c.Snapshot)
-	require.Equal(t, 1000, c.ReadBatchSize)
-	require.Equal(t, time.Second, c.ReadMaxWait)
-	require.Equal(t, config.UpdateLookup, c.DocumentMode)
-	require.Equal(t, extjson.Canonical, c.JSONMode)
-	require.Equal(t, config.OrderByDocument, c.Ordering)
-	require.Equal(t, 64<<20, c.BufferBytes)
-	require.Equal(t, 5*time.Minute, c.Gap.Margin)
-	require.True(t, c.ReplayNacks)
-	require.False(t, c.ControlEvents || c.Gap.Repair || c.Gap.Reset)
-	require.Nil(t, c.Gap.KnownKeys)
-	require.Nil(t, c.Excluded("orders"))
-	require.Zero(t, c.StartAt)
+	require.Equal(t, config.Checkpoint{Cache: "positions", Key: "mongodb_cdc_checkpoint", WriteTimeout: 10 * time.Second}, c.Checkpoint)
+	require.Equal(t, 5*time.Second, c.Engine.Interval)
+	require.Equal(t, 1000, c.Engine.Limit)
+	require.Equal(t, engine.BeforeStream, c.Engine.SnapshotOrder)
+	require.Equal(t, engine.Fail, c.Engine.OnGap)
+	require.Equal(t, 1000, c.Source.BatchSize)
+	require.Equal(t, time.Second, c.Source.MaxWait)
+	require.Equal(t, cdc.UpdateLookup, c.Render.Mode)
+	require.Equal(t, extjson.Canonical, c.Render.JSON)
+	require.Equal(t, engine.OrderByDocument, c.Engine.Ordering)
+	require.Equal(t, engine.NewBudget(64<<20, 1), c.Engine.Budget)
+	require.Equal(t, 5*time.Minute, c.Engine.Margin)
+	require.True(t, c.Engine.ReplayNacks)
+	require.False(t, c.Engine.ControlEvents || c.Engine.Snapshot || c.AutoBucket)
+	require.Nil(t, c.KnownKeys)
+	require.Nil(t, c.Render.Exclusions.Of("orders"))
+	require.Zero(t, c.Engine.StartAt)
 }
 
 func TestAWrongValueIsRefusedByItsField(t *testing.T) {
@@ -96,48 +101,48 @@ func TestAWrongValueIsRefusedByItsField(t *testing.T) {
 
 func TestSizesAndTimesNeedNoQuotes(t *testing.T) {
 	c := mustParse(t, `buffer_bytes: 1048576, start_at: 2024-01-02T03:04:05+01:00`)
-	require.Equal(t, 1<<20, c.BufferBytes)
-	require.Equal(t, time.Date(2024, 1, 2, 2, 4, 5, 0, time.UTC), c.StartAt.UTC())
+	require.Equal(t, engine.NewBudget(1<<20, 1), c.Engine.Budget)
+	require.Equal(t, time.Date(2024, 1, 2, 2, 4, 5, 0, time.UTC), c.Engine.StartAt.UTC())
 }
 
 func TestPatternsMatchWholeNames(t *testing.T) {
-	scope := mustParse(t, `collections: [a.b], collection_patterns: ["(?i)log|x", 's.*']`).Scope
+	scope := mustParse(t, `collections: [a.b], collection_patterns: ["(?i)log|x", 's.*']`).Engine.Scope
 	for name, want := range map[string]bool{
 		"a.b": true, "aXb": false, "LOG": true, "logs": false, "ax": false, "x\n": false, "shop": true, "Shop": false, "system.views": false,
 	} {
-		require.Equal(t, want, scope.Captures(name), name)
+		require.Equal(t, want, scope.Captures(cdc.Namespace{Database: "shop", Collection: name}), name)
 	}
 }
 
 func TestPatternsMatchNoTemporaryCollection(t *testing.T) {
-	scope := mustParse(t, `collection_patterns: ['.*']`).Scope
+	scope := mustParse(t, `collection_patterns: ['.*']`).Engine.Scope
 	for _, name := range []string{
 		"tmp.agg_out.5c1f0e3a-7b1d-4c55-9d0e-2f6a8b9c0d1e", "tmp.mr.users_12", "tmpA1b2c.renameCollection", "tmpA1b2c.rename",
 		"tmpA1b2c.convertToCapped.users", "tmpA1b2c.create", "rollback.tmpA1b2c", "system.resharding.5c1f0e3a",
 	} {
-		require.False(t, scope.Captures(name), name)
+		require.False(t, scope.Captures(cdc.Namespace{Database: "shop", Collection: name}), name)
 	}
 	for _, name := range []string{"tmp", "tmp.users", "tmp_users", "tmp.mrs", "tmpusers.created", "my.tmp.agg_out.x"} {
-		require.True(t, scope.Captures(name), name)
+		require.True(t, scope.Captures(cdc.Namespace{Database: "shop", Collection: name}), name)
 	}
 }
 
 func TestSettingsForAllCollectionsCombineWithThoseForOne(t *testing.T) {
 	c := mustParse(t, `collections: [a, b], exclude_fields: {"*": [x], a: [y]}, gap_repair: {changed_at: {"*": at, a: when}}`)
 	excludes := func(collection, field string) bool {
-		_, overlaps := c.Excluded(collection).Overlap(field)
+		_, overlaps := c.Render.Exclusions.Of(collection).Overlap(field)
 		return overlaps
 	}
 	require.True(t, excludes("a", "x") && excludes("a", "y") && excludes("b", "x"))
 	require.False(t, excludes("b", "y"))
-	_, follows := c.Excluded("b", "a").Overlap("y")
+	_, follows := c.Render.Exclusions.Of("b", "a").Overlap("y")
 	require.True(t, follows, "b was once named a")
-	require.Equal(t, "when", c.Gap.ChangedAt("a"))
-	require.Equal(t, "at", c.Gap.ChangedAt("b"))
+	require.Equal(t, "when", c.Engine.ChangedAt.Of("a"))
+	require.Equal(t, "at", c.Engine.ChangedAt.Of("b"))
 }
 
 func TestAnyRepairSettingTurnsRepairOn(t *testing.T) {
 	for _, fields := range []string{`stream_snapshot: true`, `gap_repair: {changed_at: {"*": at}}`, `gap_repair: {margin: 1m}`} {
-		require.True(t, mustParse(t, fields).Gap.Repair, fields)
+		require.Equal(t, engine.Repair, mustParse(t, fields).Engine.OnGap, fields)
 	}
 }

@@ -5,7 +5,9 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 // Spec declares the fields of the mongodb_cdc input. The field reference in
@@ -87,11 +89,11 @@ func copyFields() []*service.ConfigField {
 			Description("`false` cuts ranges with `splitVector`, and with `$bucketAuto` over a sample where the server refuses that or the collection is clustered or has a collation. `true` uses only `$bucketAuto`.").
 			Default(false).Advanced(),
 		service.NewStringAnnotatedEnumField("snapshot_order", map[string]string{
-			string(BeforeStream): "Every `read` of the first copy precedes every change.",
-			string(Interleaved):  "Changes flow during the copy, so the position stays fresh however long it takes.",
+			string(engine.BeforeStream): "Every `read` of the first copy precedes every change.",
+			string(engine.Interleaved):  "Changes flow during the copy, so the position stays fresh however long it takes.",
 		}).
 			Description("How the first copy and the change stream share the output. Every later copy is interleaved.").
-			Default(string(BeforeStream)),
+			Default(string(engine.BeforeStream)),
 		service.NewObjectListField("backfills",
 			service.NewStringField("id").Description("Names the backfill in the checkpoint. A new id copies again."),
 			service.NewStringField("collection").Description("A captured collection."),
@@ -108,21 +110,21 @@ func copyFields() []*service.ConfigField {
 func messageFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringAnnotatedEnumField("document_mode", map[string]string{
-			string(UpdateLookup):  "An update is the current document, and a delete is the document key.",
-			string(Images):        "An update is the document as that update left it, and a delete is the document before it. Needs MongoDB 6.0 and images enabled on each collection.",
-			string(PartialUpdate): "An update is a list of operations, and a delete is the document key.",
-			string(ChangeEvent):   "The whole change event as MongoDB sent it.",
+			string(cdc.UpdateLookup):  "An update is the current document, and a delete is the document key.",
+			string(cdc.Images):        "An update is the document as that update left it, and a delete is the document before it. Needs MongoDB 6.0 and images enabled on each collection.",
+			string(cdc.PartialUpdate): "An update is a list of operations, and a delete is the document key.",
+			string(cdc.ChangeEvent):   "The whole change event as MongoDB sent it.",
 		}).
 			Description("What the body of a message holds.").
-			Default(string(UpdateLookup)),
+			Default(string(cdc.UpdateLookup)),
 		service.NewStringAnnotatedEnumField("full_document", map[string]string{
-			string(NoDocument):    "Updates carry no document.",
-			string(LookedUp):      "Updates carry the current document.",
-			string(WhenAvailable): "Changes carry their exact pre- and post-images where the server has them. Needs MongoDB 6.0.",
-			string(Required):      "The same, and a missing image is an error.",
+			string(cdc.NoDocument):    "Updates carry no document.",
+			string(cdc.LookedUp):      "Updates carry the current document.",
+			string(cdc.WhenAvailable): "Changes carry their exact pre- and post-images where the server has them. Needs MongoDB 6.0.",
+			string(cdc.Required):      "The same, and a missing image is an error.",
 		}).
 			Description("Which documents a change event carries. Only with `document_mode: change_event`.").
-			Default(string(LookedUp)).Advanced(),
+			Default(string(cdc.LookedUp)).Advanced(),
 		service.NewStringAnnotatedEnumField("json_marshal_mode", map[string]string{
 			"canonical": "Canonical Extended JSON v2, which keeps every BSON type.",
 			"relaxed":   "Relaxed Extended JSON v2, with bare numbers and readable dates.",
@@ -143,12 +145,12 @@ func messageFields() []*service.ConfigField {
 func deliveryFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewStringAnnotatedEnumField("ordering", map[string]string{
-			string(OrderByDocument): "A batch waits while an earlier one in flight has one of its documents.",
-			string(OrderStrictly):   "Also at most one change per document in a batch, for pipelines that split or route a batch.",
-			string(OrderNone):       "No waiting: threads, `max_in_flight` and retries can leave an old version last.",
+			string(engine.OrderByDocument): "A batch waits while an earlier one in flight has one of its documents.",
+			string(engine.OrderStrictly):   "Also at most one change per document in a batch, for pipelines that split or route a batch.",
+			string(engine.OrderNone):       "No waiting: threads, `max_in_flight` and retries can leave an old version last.",
 		}).
 			Description("How the changes of one document are kept in order. A Benthos buffer acknowledges early, and so voids this.").
-			Default(string(OrderByDocument)),
+			Default(string(engine.OrderByDocument)),
 		service.NewStringField("buffer_bytes").
 			Description("Bounds the data that is read and not yet acknowledged: half for reading ahead, half for messages. One larger document still passes.").
 			Default("64MiB").Advanced(),

@@ -3,7 +3,6 @@
 //
 //	import _ "github.com/mongocdc/mongocdc/input"
 //
-// It owns the lifecycle, the order in which changes and copies are emitted,
-// and their delivery. Reading, encoding and the stored format belong to the
-// packages it imports.
+// It is the adapter between Benthos and the engine, which makes every decision:
+// one loop passes events in and carries commands out.
 package input

@@ -1,24 +1,10 @@
 package input
 
 import (
-	"errors"
-
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/mongocdc/mongocdc/internal/changestream"
-	"github.com/mongocdc/mongocdc/internal/render"
-)
-
-// The kinds of mongodb_cdc_errors_total.
-const (
-	errorConnect      = "connect"
-	errorRead         = "read"
-	errorCopy         = "copy"
-	errorLostPosition = "lost_position"
-	errorCheckpoint   = "checkpoint"
-	errorKnownKeys    = "known_keys"
-	errorDropped      = "dropped"
-	errorRejected     = "rejected"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
 )
 
 type metrics struct {
@@ -40,29 +26,40 @@ func newMetrics(m *service.Metrics) *metrics {
 		copyTotal:        m.NewGauge("mongodb_cdc_snapshot_documents_estimated", "collection"),
 	}
 	// An alert sees the first increase only of a series that was there before it.
-	for _, kind := range []string{errorConnect, errorRead, errorCopy, errorLostPosition, errorCheckpoint, errorKnownKeys, errorDropped, errorRejected} {
-		all.errors.Incr(0, kind)
+	for _, kind := range engine.ErrorKinds() {
+		all.errors.Incr(0, string(kind))
 	}
-	all.gaps.Incr(0, "repair")
-	all.gaps.Incr(0, "reset")
+	all.gaps.Incr(0, string(engine.Repair))
+	all.gaps.Incr(0, string(engine.Reset))
 	return all
 }
 
 // countMessages counts by runs, since each increment looks its labels up.
-func (m *metrics) countMessages(messages []render.Message) {
+func (m *metrics) countMessages(messages []cdc.Message) {
 	first := 0
 	for i := range messages {
 		this := &messages[i]
-		if next := i + 1; next == len(messages) || messages[next].Operation != this.Operation || messages[next].Collection != this.Collection {
-			m.messages.Incr(int64(next-first), this.Collection, this.Operation)
+		if next := i + 1; next == len(messages) || messages[next].Operation != this.Operation || messages[next].Namespace != this.Namespace {
+			m.messages.Incr(int64(next-first), this.Namespace.Collection, this.Operation)
 			first = next
 		}
 	}
 }
 
-func (m *metrics) countError(kind string, err error) {
-	if errors.As(err, new(*changestream.LostError)) {
-		kind = errorLostPosition
+func (m *metrics) show(command engine.Command) {
+	switch c := command.(type) {
+	case engine.CountError:
+		m.errors.Incr(1, string(c.Kind))
+	case engine.CountGap:
+		m.gaps.Incr(1, string(c.Action))
+	case engine.ShowProgress:
+		m.copyDone.Set(c.Done, c.Namespace.Collection)
+		m.copyTotal.Set(c.Estimated, c.Namespace.Collection)
+	case engine.ShowHealth:
+		m.lag.Set(int64(c.Lag.Seconds()))
+		m.messagesInFlight.Set(int64(c.MessagesInFlight))
+		m.bytesInFlight.Set(int64(c.BytesInFlight))
 	}
-	m.errors.Incr(1, kind)
 }
+
+func (m *metrics) forget(cdc.Namespace) {}

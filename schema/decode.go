@@ -1,54 +1,35 @@
 package schema
 
 import (
-	"bytes"
-	"compress/zlib"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"math"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 var errDamaged = errors.New("the stored schemas are damaged")
 
-// Decode reads what Encode returned. Empty input gives an empty set.
-func Decode(stored []byte) (*Set, error) {
-	set := NewSet()
-	if len(stored) == 0 {
-		return set, nil
-	}
-	if stored[0] != formatVersion {
-		return nil, fmt.Errorf("the stored schemas have format version %d and this release reads version %d: run the release that wrote them, or a later one", stored[0], formatVersion)
-	}
-	inflated, err := inflate(stored[1:])
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	for r := (reader{rest: inflated}); len(r.rest) > 0; {
-		t := set.Collection(r.name())
-		r.shapes = 0
-		root := r.shape(0)
-		if r.damaged || !root.required || root.kinds != kindObject && root.kinds != kindMap {
-			return nil, errDamaged
+// Restore adds the schemas that Changed has returned.
+func (s *Set) Restore(stored map[cdc.Namespace][]byte) error {
+	for ns, encoded := range stored {
+		r := reader{rest: encoded}
+		if err := s.Collection(ns).restore(&r); err != nil || len(r.rest) > 0 {
+			return errDamaged
 		}
-		root.bound()
-		t.root = root
-		t.changed()
 	}
-	return set, nil
+	return nil
 }
 
-func inflate(compressed []byte) ([]byte, error) {
-	r, err := zlib.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
+func (t *Tracker) restore(r *reader) error {
+	r.shapes = 0
+	root := r.shape(0)
+	if r.damaged || !root.required || root.kinds != kindObject && root.kinds != kindMap {
+		return errDamaged
 	}
-	inflated, err := io.ReadAll(io.LimitReader(r, maxInflated+1))
-	if len(inflated) > maxInflated {
-		return nil, fmt.Errorf("they inflate to more than %d bytes", maxInflated)
-	}
-	return inflated, err
+	root.bound()
+	t.root, t.stale = root, true
+	return nil
 }
 
 // reader reads the stored format. After a fault it reads only zeros.
@@ -74,7 +55,7 @@ func (r *reader) number(most int) int {
 }
 
 func (r *reader) name() string {
-	n := r.number(maxInflated)
+	n := r.number(len(r.rest))
 	if r.check(n <= len(r.rest)); r.damaged {
 		return ""
 	}

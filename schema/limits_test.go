@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
 	"github.com/mongocdc/mongocdc/schema"
 )
 
@@ -40,9 +40,9 @@ func TestALongNameIsTakenForData(t *testing.T) {
 
 func TestDeclaredFieldsDoNotCountAsKeys(t *testing.T) {
 	set := schema.NewSet()
-	declare(t, set.Collection("c"), `{"properties":{"wide":{"properties":`+keyed(200, `{"bsonType":"int"}`)+`}}}`)
-	restored := decode(t, set.Encode(1<<20)).Collection("c")
-	require.Contains(t, observe(t, restored, `{"wide":{"extra":1}}`), "extra:INT32? k0:INT32?")
+	declare(t, set.Collection(named("c")), `{"properties":{"wide":{"properties":`+keyed(200, `{"bsonType":"int"}`)+`}}}`)
+	again := restored(t, set).Collection(named("c"))
+	require.Contains(t, observe(t, again, `{"wide":{"extra":1}}`), "extra:INT32? k0:INT32?")
 }
 
 func TestNestedDataKeysSpareTheOrdinaryFields(t *testing.T) {
@@ -83,13 +83,13 @@ func TestHostileDocumentsFitASchemaOfBoundedSize(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			set := schema.NewSet()
-			tracker := set.Collection("c")
+			tracker := set.Collection(named("c"))
 			for _, doc := range docs {
 				tracker.Observe(doc)
 			}
 			requireFits(t, tracker, docs[:min(len(docs), 20)]...)
 			require.LessOrEqual(t, strings.Count(observe(t, tracker), "?"), 2000)
-			require.Equal(t, tracker.Value(), decode(t, set.Encode(1<<20)).Collection("c").Value())
+			require.Equal(t, tracker.Value(), restored(t, set).Collection(named("c")).Value())
 		})
 	}
 }

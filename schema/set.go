@@ -1,92 +1,75 @@
 package schema
 
 import (
-	"maps"
 	"sync"
-	"sync/atomic"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
+// mostStored is the largest schema that is stored. In base64 it stays within the
+// 256 KiB of one cache entry.
+const mostStored = 160 << 10
+
 // Set is the schemas of all collections. It is safe for concurrent use.
 type Set struct {
-	changes atomic.Uint64
-
 	mu       sync.Mutex
-	trackers map[string]*Tracker
-
-	// Compressing takes a while, and must not hold up Collection.
-	encoding sync.Mutex
-	last     encoding
-}
-
-// encoding is a result of Encode, with what it was made from.
-type encoding struct {
-	changes uint64
-	limit   int
-	stored  []byte
+	trackers map[cdc.Namespace]*Tracker
+	// changed holds the namespaces since the last call of Changed.
+	changed sync.Map
 }
 
 // NewSet returns a set in which every schema is unknown.
-func NewSet() *Set {
-	return &Set{trackers: map[string]*Tracker{}}
-}
+func NewSet() *Set { return &Set{trackers: map[cdc.Namespace]*Tracker{}} }
 
-// Collection returns the schema of a collection: the same one each time, until Retain forgets it.
-func (s *Set) Collection(name string) *Tracker {
+// Collection returns the schema of a collection: the same one each time, until it is forgotten.
+func (s *Set) Collection(ns cdc.Namespace) *Tracker {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.trackers[name]
+	t := s.trackers[ns]
 	if t == nil {
-		t = &Tracker{name: name, changes: &s.changes, root: &shape{required: true}}
-		s.trackers[name] = t
+		t = &Tracker{namespace: ns, set: s, root: &shape{required: true}}
+		s.trackers[ns] = t
 	}
 	return t
 }
 
-// Retain forgets the collections that keep refuses.
-func (s *Set) Retain(keep func(collection string) bool) {
+// Forget drops the schema of a collection.
+func (s *Set) Forget(ns cdc.Namespace) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name := range s.trackers {
-		if !keep(name) {
-			delete(s.trackers, name)
-			s.changes.Add(1)
-		}
-	}
+	delete(s.trackers, ns)
+	s.changed.Store(ns, true)
 }
 
 // Exclude removes each collection's excluded paths from its schema. Declare
 // does so too, but a collection that is idle may never get that call.
-func (s *Set) Exclude(excluded func(collection ...string) *exclude.Paths) {
+func (s *Set) Exclude(excluded func(cdc.Namespace) *exclude.Paths) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name, t := range s.trackers {
-		t.Declare(nil, excluded(name))
+	for ns, t := range s.trackers {
+		t.Declare(nil, excluded(ns))
 	}
 }
 
-// Encode returns the set in at most limit bytes, for Decode. Past the limit the
-// largest schemas are left out. While nothing changes it returns the same
-// bytes, which the caller must not alter.
-func (s *Set) Encode(limit int) []byte {
-	s.encoding.Lock()
-	defer s.encoding.Unlock()
-	// Read first, so that a change made during this call is seen by the next.
-	changes := s.changes.Load()
-	if changes == s.last.changes && limit == s.last.limit {
-		return s.last.stored
-	}
-
-	s.mu.Lock()
-	trackers := maps.Clone(s.trackers)
-	s.mu.Unlock()
-	var entries []entry
-	for name, t := range trackers {
-		if root := t.stored(); root != nil {
-			entries = append(entries, entry{collection: name, root: root})
+// Changed returns, for Restore, the schemas that have changed since the last
+// call. One that is forgotten, unknown or too large to store is nil.
+func (s *Set) Changed() map[cdc.Namespace][]byte {
+	all := map[cdc.Namespace][]byte{}
+	for key := range s.changed.Range {
+		// Deleted first, so that a change made meanwhile is seen by the next call.
+		s.changed.Delete(key)
+		ns := key.(cdc.Namespace)
+		s.mu.Lock()
+		t := s.trackers[ns]
+		s.mu.Unlock()
+		all[ns] = nil
+		if t == nil {
+			continue
+		}
+		if stored := t.stored(); len(stored) <= mostStored {
+			all[ns] = stored
 		}
 	}
-	s.last = encoding{changes: changes, limit: limit, stored: pack(entries, limit)}
-	return s.last.stored
+	return all
 }

@@ -6,20 +6,28 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/schema"
 )
 
-func decode(t testing.TB, stored []byte) *schema.Set {
+func named(collection string) cdc.Namespace {
+	return cdc.Namespace{Database: "db", Collection: collection}
+}
+
+// restored returns a set with what has changed in another.
+func restored(t testing.TB, from *schema.Set) *schema.Set {
 	t.Helper()
-	set, err := schema.Decode(stored)
-	require.NoError(t, err)
+	stored, set := from.Changed(), schema.NewSet()
+	maps.DeleteFunc(stored, func(_ cdc.Namespace, encoded []byte) bool { return encoded == nil })
+	require.NoError(t, set.Restore(stored))
 	return set
 }
 
@@ -31,60 +39,49 @@ func version1(t testing.TB) []byte {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
-	set := decode(t, version1(t))
-	require.Equal(t, "{_id:STRING a:[(BOOLEAN|INT32|BYTE_ARRAY)?]? b:[(INT64|FLOAT64)?]? c:{d:TIMESTAMP? e:NULL? f:INT64?}?}", observe(t, set.Collection("orders")))
-	require.Equal(t, "<INT32?>", observe(t, set.Collection("counters")))
-	require.Contains(t, observe(t, set.Collection("deep")), "{a:<>?}")
+	migrated := schema.NewSet()
+	require.NoError(t, migrated.RestorePacked("db", version1(t)))
+	set := restored(t, migrated)
+	require.Equal(t, "{_id:STRING a:[(BOOLEAN|INT32|BYTE_ARRAY)?]? b:[(INT64|FLOAT64)?]? c:{d:TIMESTAMP? e:NULL? f:INT64?}?}", observe(t, set.Collection(named("orders"))))
+	require.Equal(t, "<INT32?>", observe(t, set.Collection(named("counters"))))
+	require.Contains(t, observe(t, set.Collection(named("deep"))), "{a:<>?}")
 }
 
-func TestDecodeRefusesWhatItCannotRead(t *testing.T) {
-	require.Nil(t, decode(t, nil).Collection("c").Value())
-
-	stored := version1(t)
-	for size := 1; size < len(stored); size++ {
-		_, err := schema.Decode(stored[:size])
-		require.ErrorContains(t, err, "damaged")
-	}
-	stored[0] = 2
-	_, err := schema.Decode(stored)
-	require.ErrorContains(t, err, "format version 2")
-}
-
-func TestEncodeIsRedoneOnlyAfterAChange(t *testing.T) {
+func TestWhatIsDamagedIsRefused(t *testing.T) {
 	set := schema.NewSet()
-	observe(t, set.Collection("a"), `{"x":1}`)
-	observe(t, set.Collection("b"), `{"x":1}`)
-	first := set.Encode(1 << 10)
-	observe(t, set.Collection("a"), `{"x":2}`)
-	set.Collection("a").Declare(nil, nil)
-	require.Same(t, &first[0], &set.Encode(1 << 10)[0])
-
-	set.Retain(func(collection string) bool { return collection == "a" })
-	restored := decode(t, set.Encode(1<<10))
-	require.NotNil(t, restored.Collection("a").Value())
-	require.Nil(t, restored.Collection("b").Value())
+	packed := version1(t)
+	require.NoError(t, set.RestorePacked("db", packed))
+	for size := 1; size < len(packed); size++ {
+		require.ErrorContains(t, schema.NewSet().RestorePacked("db", packed[:size]), "damaged")
+	}
+	stored := set.Changed()[named("orders")]
+	for size := range stored {
+		require.ErrorContains(t, schema.NewSet().Restore(map[cdc.Namespace][]byte{named("c"): stored[:size]}), "damaged")
+	}
 }
 
-func TestEncodeKeepsToItsLimit(t *testing.T) {
-	set, random, order := schema.NewSet(), bsontest.NewRandom(1), bsontest.Order(t)
-	for i := range 2000 {
-		tracker := set.Collection(fmt.Sprint("tenant", i))
-		tracker.Observe(order)
-		tracker.Observe(bsontest.Marshal(t, bson.D{{Key: fmt.Sprint("own", random.Uint32()), Value: 1}}))
-	}
-	observe(t, set.Collection("small"), `{"x":1}`)
+func TestOnlyWhatHasChangedIsStoredAgain(t *testing.T) {
+	set := schema.NewSet()
+	observe(t, set.Collection(named("a")), `{"x":1}`)
+	observe(t, set.Collection(named("b")), `{"x":1}`)
+	require.Len(t, set.Changed(), 2)
+	observe(t, set.Collection(named("a")), `{"x":2}`)
+	set.Collection(named("a")).Declare(nil, nil)
+	require.Empty(t, set.Changed())
 
-	kept := func(limit int) (count int) {
-		stored := set.Encode(limit)
-		require.LessOrEqual(t, len(stored), limit)
-		restored := decode(t, stored)
-		restored.Retain(func(string) bool { count++; return true })
-		require.Equal(t, count > 0, restored.Collection("small").Value() != nil, "the smallest is the last to go")
-		return count
+	set.Forget(named("b"))
+	require.Equal(t, map[cdc.Namespace][]byte{named("b"): nil}, set.Changed())
+	require.Nil(t, set.Collection(named("b")).Value())
+}
+
+func TestASchemaTooLargeForTheCacheIsLeftOut(t *testing.T) {
+	set := schema.NewSet()
+	var wide bson.D
+	for i := range 900 {
+		wide = append(wide, bson.E{Key: fmt.Sprintf("%0250d", i), Value: 1})
 	}
-	require.Equal(t, 2001, kept(48<<10))
-	require.InDelta(t, 500, kept(8<<10), 300)
-	require.Zero(t, kept(5))
+	set.Collection(named("wide")).Observe(bsontest.Marshal(t, wide))
+	require.Equal(t, map[cdc.Namespace][]byte{named("wide"): nil}, set.Changed())
 }
 
 func TestEncodeBesideObserve(t *testing.T) {
@@ -93,16 +90,20 @@ func TestEncodeBesideObserve(t *testing.T) {
 	for _, name := range []string{"a", "a", "b"} {
 		observers.Go(func() {
 			for i := range 100 {
-				set.Collection(name).Observe(bsontest.Marshal(t, bson.D{{Key: fmt.Sprint(i), Value: i}}))
-				set.Collection(name).Value()
+				set.Collection(named(name)).Observe(bsontest.Marshal(t, bson.D{{Key: fmt.Sprint(i), Value: i}}))
+				set.Collection(named(name)).Value()
 			}
 		})
 	}
+	stored := map[cdc.Namespace][]byte{}
 	for range 20 {
-		decode(t, set.Encode(1<<20))
+		maps.Copy(stored, set.Changed())
 	}
 	observers.Wait()
-	require.Equal(t, set.Collection("a").Value(), decode(t, set.Encode(1<<20)).Collection("a").Value())
+	maps.Copy(stored, set.Changed())
+	again := schema.NewSet()
+	require.NoError(t, again.Restore(stored))
+	require.Equal(t, set.Collection(named("a")).Value(), again.Collection(named("a")).Value())
 }
 
 // FuzzDecode mutates the bytes inside the compression, whose checksum would turn nearly all others away.
@@ -119,13 +120,13 @@ func FuzzDecode(f *testing.F) {
 		deflater, _ := zlib.NewWriterLevel(stored, zlib.NoCompression)
 		_, _ = deflater.Write(entries)
 		require.NoError(t, deflater.Close())
-		set, err := schema.Decode(stored.Bytes())
-		if err != nil {
+		set := schema.NewSet()
+		if set.RestorePacked("db", stored.Bytes()) != nil {
 			return
 		}
-		tracker := set.Collection("orders")
+		tracker := set.Collection(named("orders"))
 		tracker.Observe(order)
 		requireFits(t, tracker, order)
-		require.Equal(t, tracker.Value(), decode(t, set.Encode(1<<24)).Collection("orders").Value())
+		require.Equal(t, tracker.Value(), restored(t, set).Collection(named("orders")).Value())
 	})
 }

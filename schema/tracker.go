@@ -10,18 +10,18 @@ import (
 	"bytes"
 	"reflect"
 	"sync"
-	"sync/atomic"
 
 	common "github.com/redpanda-data/benthos/v4/public/schema"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
 // Tracker is the schema of one collection. It is safe for concurrent use.
 type Tracker struct {
-	name    string
-	changes *atomic.Uint64 // the set's count of changes
+	namespace cdc.Namespace
+	set       *Set
 
 	mu      sync.Mutex
 	root    *shape // of no kind while the schema is unknown
@@ -84,7 +84,7 @@ func (t *Tracker) Value() any {
 	if t.stale && t.root.kinds != 0 {
 		t.stale = false
 		// A shape also records things that its description leaves out.
-		if described := t.root.describe(t.name); !reflect.DeepEqual(described, t.common) {
+		if described := t.root.describe(t.namespace.Collection); !reflect.DeepEqual(described, t.common) {
 			t.common, t.value = described, described.ToAny()
 		}
 	}
@@ -93,7 +93,7 @@ func (t *Tracker) Value() any {
 
 func (t *Tracker) changed() {
 	t.stale, t.encoded = true, nil
-	t.changes.Add(1)
+	t.set.changed.Store(t.namespace, true)
 }
 
 func (t *Tracker) encode() []byte {

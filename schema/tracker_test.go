@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
+	"github.com/mongocdc/mongocdc/integration/schematest"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/schematest"
 	"github.com/mongocdc/mongocdc/schema"
 )
 
-func newTracker() *schema.Tracker { return schema.NewSet().Collection("c") }
+func newTracker() *schema.Tracker { return schema.NewSet().Collection(named("c")) }
 
 // observe shows the tracker each document, checks that it fits, and returns the schema's notation.
 func observe(t *testing.T, tracker *schema.Tracker, docs ...string) string {
@@ -88,7 +88,7 @@ func TestRandomDocumentsFitForGood(t *testing.T) {
 	for seed := range uint64(30) {
 		random := bsontest.NewRandom(seed, "a", "b", "ab", "", "k\xdc", "a.b")
 		set := schema.NewSet()
-		tracker := set.Collection("c")
+		tracker := set.Collection(named("c"))
 		var docs []bson.Raw
 		for i := range 25 {
 			if i == int(seed%3)*10 && seed%2 == 0 {
@@ -102,14 +102,14 @@ func TestRandomDocumentsFitForGood(t *testing.T) {
 		requireFits(t, tracker, docs...)
 
 		settled := tracker.Value()
-		restored := decode(t, set.Encode(1<<20)).Collection("c")
-		require.Equal(t, settled, restored.Value())
+		again := restored(t, set).Collection(named("c"))
+		require.Equal(t, settled, again.Value())
 		for _, doc := range docs {
 			tracker.Observe(doc)
-			restored.Observe(doc)
+			again.Observe(doc)
 		}
 		require.Equal(t, identity(settled), identity(tracker.Value()))
-		require.Equal(t, settled, restored.Value())
+		require.Equal(t, settled, again.Value())
 	}
 }
 
@@ -153,12 +153,12 @@ func FuzzObserve(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		set := schema.NewSet()
-		tracker := set.Collection("c")
+		tracker := set.Collection(named("c"))
 		tracker.Observe(doc)
 		if body, err := extjson.AppendDocument(nil, doc, extjson.Plain); err == nil {
 			schematest.RequireFits(t, tracker.Value(), body)
 		}
-		require.Equal(t, tracker.Value(), decode(t, set.Encode(1<<20)).Collection("c").Value())
+		require.Equal(t, tracker.Value(), restored(t, set).Collection(named("c")).Value())
 	})
 }
 

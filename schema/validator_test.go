@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/schema"
 )
@@ -96,27 +97,27 @@ func TestALaterValidatorOnlyWidens(t *testing.T) {
 
 func TestExcludedPathsLeaveTheSchema(t *testing.T) {
 	set := schema.NewSet()
-	observe(t, set.Collection("c"), `{"ssn":"x","cards":[[{"pan":"x","kind":"y"}]],"first":[{"pan":"x"}]}`)
-	set.Encode(1 << 10)
-	declare(t, set.Collection("c"), `{"required":["pin"],"properties":{"pin":{"bsonType":"int"}}}`, "ssn", "pin", "cards.pan", "first.0.pan")
+	observe(t, set.Collection(named("c")), `{"ssn":"x","cards":[[{"pan":"x","kind":"y"}]],"first":[{"pan":"x"}]}`)
+	set.Changed()
+	declare(t, set.Collection(named("c")), `{"required":["pin"],"properties":{"pin":{"bsonType":"int"}}}`, "ssn", "pin", "cards.pan", "first.0.pan")
 
 	const want = "{cards:[[{kind:STRING?}?]?]? first:[{pan:STRING?}?]?}"
-	require.Equal(t, want, observe(t, set.Collection("c"), `{"cards":[]}`))
-	require.Equal(t, want, observe(t, decode(t, set.Encode(1<<10)).Collection("c")))
+	require.Equal(t, want, observe(t, set.Collection(named("c")), `{"cards":[]}`))
+	require.Equal(t, want, observe(t, restored(t, set).Collection(named("c"))))
 }
 
 func TestAWildcardReachesObjectsArraysAndMaps(t *testing.T) {
 	set := schema.NewSet()
-	tracker := set.Collection("c")
+	tracker := set.Collection(named("c"))
 	observe(t, tracker, `{"object":{"x":{"pan":1,"kind":1}},"array":[{"pan":1,"kind":1}],"all":[{"pan":1}]}`)
 	for i := range 2000 {
 		tracker.Observe(bsontest.Parse(t, fmt.Sprintf(`{"map":{"k%d":{"pan":1,"kind":1}}}`, i)))
 	}
 	paths, err := exclude.Compile([]string{"object.*.pan", "array.*.pan", "map.*.pan", "all.*"})
 	require.NoError(t, err)
-	set.Exclude(func(...string) *exclude.Paths { return paths })
+	set.Exclude(func(cdc.Namespace) *exclude.Paths { return paths })
 
-	stored := observe(t, decode(t, set.Encode(1<<10)).Collection("c"))
+	stored := observe(t, restored(t, set).Collection(named("c")))
 	require.NotContains(t, stored, "pan")
 	require.NotContains(t, stored, "k1", "the field has become a map")
 	require.Equal(t, 3, strings.Count(stored, "kind"), stored)

@@ -9,7 +9,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // ChangedSince returns the filter that skips just the documents whose field is
@@ -27,19 +28,19 @@ func ChangedSince(field string, since time.Time) bson.D {
 // Matching returns a user's query as a filter, or nil if there is none.
 func Matching(query bson.Raw) bson.D {
 	var filter bson.D
-	for name, value := range source.Fields(query) {
+	for name, value := range cdc.Fields(query) {
 		filter = append(filter, bson.E{Key: string(name), Value: value})
 	}
 	return filter
 }
 
 // CheckFilter has the server try a filter on a range that holds next to nothing.
-func CheckFilter(ctx context.Context, src *source.Source, collection string, filter bson.D) error {
+func CheckFilter(ctx context.Context, src *mongodb.Source, ns cdc.Namespace, filter bson.D) error {
 	now, err := src.Now(ctx)
 	if err != nil {
 		return err
 	}
 	opts := options.Find().SetHint(idIndex).SetMax(bson.D{{Key: "_id", Value: nil}}).SetLimit(1)
-	query := source.Query{Collection: collection, After: now, Filter: filter, Options: opts}
+	query := mongodb.Query{Namespace: ns, After: now, Filter: filter, Options: opts}
 	return src.Find(ctx, query, func(*mongo.Cursor) error { return nil })
 }

@@ -16,7 +16,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 // bench is what the parts share.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 // work is something to read: a dataset's documents, or a backlog of its changes.

@@ -115,7 +115,7 @@ func TestRangesAreCutAsConfigured(t *testing.T) {
 			p := pipeline(db, fmt.Sprintf(`{buffer_bytes: 256MiB, stream_snapshot: true, snapshot_parallelism: 4, snapshot_auto_bucket_sharding: %t}`, c.autoBucket))
 			p.Sink.Block()
 			p.Start()
-			ranges := p.WaitStored(func(s *checkpoint.State) bool { return s.Copies[0].Planned() }).Copies[0].Ranges
+			ranges := harness.Copies(p.WaitStored(func(s *checkpoint.State) bool { return harness.Copies(s)[0].Planned() }))[0].Ranges
 			require.Len(t, ranges, 4)
 			p.Sink.Release()
 			got := p.WaitCopied()

@@ -123,7 +123,7 @@ func TestManyCollectionsShareFewCursorsAndASmallCheckpoint(t *testing.T) {
 	p.Sink.BlockAfter(collections * each / 2)
 	p.Start()
 	p.Sink.WaitBlocked()
-	p.WaitStored(func(s *checkpoint.State) bool { return len(s.Copies) < collections })
+	p.WaitStored(func(s *checkpoint.State) bool { return len(harness.Copies(s)) < collections })
 	requireBounded()
 
 	p.Sink.Release()

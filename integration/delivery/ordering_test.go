@@ -70,11 +70,11 @@ func TestHotDocumentsConvergeUnderDelaysAndRejections(t *testing.T) {
 	}
 }
 
-func TestASlowBatchIsOvertaken(t *testing.T) {
+func TestASlowBatchIsOvertakenUnlessOrderingIsStrict(t *testing.T) {
 	t.Parallel()
 	for ordering, want := range map[string][]string{
 		"document": {"replace", "insert", "replace"},
-		"strict":   {"replace", "insert", "replace"},
+		"strict":   {"insert", "replace"},
 		"none":     {"replace", "insert"},
 	} {
 		t.Run(ordering, func(t *testing.T) {
@@ -105,10 +105,14 @@ func TestASlowBatchIsOvertaken(t *testing.T) {
 
 			written := time.Now()
 			db.Replace("c", `{"_id": 1}`, `{"n": 1}`)
-			p.Sink.WaitCount(2)
-			if ordering == "none" {
+			switch ordering {
+			case "none":
+				p.Sink.WaitCount(2)
 				require.NotContains(t, p.Logs(), "held back")
-			} else {
+			case "strict":
+				p.WaitLog("Nothing has been acknowledged", "ordering: strict holds a change")
+			default:
+				p.Sink.WaitCount(2)
 				require.GreaterOrEqual(t, time.Since(written), 3*time.Second)
 				p.WaitLog("held back for 3s")
 			}

@@ -29,7 +29,7 @@ func TestACopyGoesOnFromItsCheckpoint(t *testing.T) {
 	p.Set(`{checkpoint_interval: 50ms}`)
 	p.Sink.RejectAfter(190)
 	p.StartBinary()
-	p.WaitStored(func(s *checkpoint.State) bool { return s.Copies[0].Done == 190 })
+	p.WaitStored(func(s *checkpoint.State) bool { return harness.Copies(s)[0].Done == 190 })
 	p.Kill()
 
 	p.Sink.Decide(nil)

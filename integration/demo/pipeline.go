@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 const patience = time.Minute

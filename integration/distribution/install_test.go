@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 const checkout = "../.."

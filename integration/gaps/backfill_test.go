@@ -89,7 +89,7 @@ func TestAFilterThatMatchesNothingHoldsUpNeitherCopyNorStream(t *testing.T) {
 	harness.Eventually(t, func() error {
 		written++
 		db.Insert("orders", order(-written))
-		copies := p.stored().Copies
+		copies := harness.Copies(&p.stored().State)
 		if len(copies) == 0 {
 			return nil
 		}

@@ -61,7 +61,7 @@ func TestEveryDoubtAboutAListingIsAnErrorAndNoDelete(t *testing.T) {
 		p.Stop()
 		require.Contains(t, p.Logs()[logged:], doubt.cause, doubt.name)
 		require.Empty(t, keysOf(p.Sink.Messages(), "delete"), doubt.name)
-		require.True(t, p.stored().CheckKeys, doubt.name)
+		require.NotEmpty(t, p.stored().Jobs, doubt.name)
 	}
 
 	p.Start()

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 func TestChangesFlowDuringACopy(t *testing.T) {
@@ -81,7 +81,7 @@ func TestARepairGoesOnAfterSIGKILL(t *testing.T) {
 	s.RollOplog()
 
 	delivered := p.killMidCopy()
-	assert.Equal(t, checkpoint.Gap, p.stored().Copies[0].Reason)
+	assert.Equal(t, cdc.Gap, harness.Copies(&p.stored().State)[0].Reason)
 	assert.Len(t, p.run().Where("snapshot_reason", "gap"), 100-delivered)
 	require.NoError(t, p.Replica.Diff("orders"))
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 // splitLines reads lines of a collection, or "-" for none, a space and a key.
@@ -89,6 +89,21 @@ func TestKnownKeysRecoverTheDeletesOfEachGap(t *testing.T) {
 	assert.EqualValues(t, 2, l.listings.Load())
 }
 
+func TestABackfillThatKeepsFailingHoldsUpNoRepair(t *testing.T) {
+	s := newScene(t)
+	s.Fill("orders", 4, order)
+	p := s.pipeline(`stream_snapshot: true`)
+	p.listFromReplica("{}", "orders")
+	p.run()
+	s.Delete("orders", `{"_id": 1}`)
+	s.RollOplog()
+
+	p.Set(`backfills: [{id: bad, collection: orders, filter: '{"$expr": {"$divide": [1, "$_id"]}}'}]`)
+	p.Start()
+	p.waitMetric(2, "mongodb_cdc_errors_total", `kind="copy"`)
+	p.WaitConverged("orders")
+}
+
 func TestAKeyInsertedAgainDuringTheRepairIsThereAtTheEnd(t *testing.T) {
 	s := newScene(t)
 	s.Fill("orders", 4, order)
@@ -129,7 +144,7 @@ func TestAnInterruptedListingStartsAgain(t *testing.T) {
 	l.held.Store(true)
 	p.StartBinary()
 	l.waitListings(t, 1)
-	p.waitStored("with only the keys left", func(c *checkpoint.Checkpoint) bool { return len(c.Copies) == 0 && c.CheckKeys })
+	p.waitStored("with only the keys left", func(c *checkpoint.Checkpoint) bool { return len(harness.Copies(&c.State)) == 0 && len(c.Jobs) > 0 })
 	p.Kill()
 	p.Start()
 	l.waitListings(t, 2)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/internal/engine"
 )
 
 // waitRefused waits until the input has refused to connect at least twice more.
@@ -150,12 +151,14 @@ func TestRepairsStopAfterThreeInARow(t *testing.T) {
 	db.Update("orders", `{}`, touch)
 
 	p.Sink.Decide(func(context.Context, harness.Messages) harness.Verdict { return harness.RejectBatch() })
-	for attempt := 1; p.stored().Repairs < checkpoint.MostRepairs; attempt++ {
+	for attempt := 1; p.stored().Repairs < engine.MostRepairs; attempt++ {
 		require.Less(t, attempt, 10, "the server's own writes keep moving the position")
 		db.RollOplog()
 		offered := len(p.Sink.Batches())
 		p.Start()
-		p.waitStored("with a repair under way", func(c *checkpoint.Checkpoint) bool { return len(c.Copies) > 0 && len(p.Sink.Batches()) > offered })
+		p.waitStored("with a repair under way", func(c *checkpoint.Checkpoint) bool {
+			return len(harness.Copies(&c.State)) > 0 && len(p.Sink.Batches()) > offered
+		})
 		p.Stop()
 	}
 	p.Sink.Decide(nil)

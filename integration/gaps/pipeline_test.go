@@ -81,7 +81,7 @@ func (p *pipeline) waitStored(description string, is func(*checkpoint.Checkpoint
 func (p *pipeline) settle() {
 	p.t.Helper()
 	p.WaitCaughtUp()
-	p.waitStored("with no work left", func(c *checkpoint.Checkpoint) bool { return len(c.Copies) == 0 && !c.CheckKeys })
+	p.waitStored("with no work left", func(c *checkpoint.Checkpoint) bool { return len(harness.Copies(&c.State)) == 0 && len(c.Jobs) == 0 })
 }
 
 // run starts, settles and stops the pipeline, and returns what that delivered.
@@ -105,7 +105,7 @@ func (p *pipeline) killMidCopy() (delivered int) {
 	p.Sink.WaitBlocked()
 	delivered = len(p.Sink.Messages()) - before
 	p.waitStored("part-way through a copy", func(c *checkpoint.Checkpoint) bool {
-		return len(c.Copies) > 0 && c.Copies[0].Done == int64(delivered)
+		return len(harness.Copies(&c.State)) > 0 && harness.Copies(&c.State)[0].Done == int64(delivered)
 	})
 	p.Kill()
 	p.Sink.Release()

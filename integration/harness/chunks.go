@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const lockTimeout = 24
@@ -17,7 +17,7 @@ func (db *Database) MoveChunk(collection, key, shard string) {
 	command := Doc(db.t, fmt.Sprintf(`{"moveChunk": "%s.%s", "find": %s, "to": %q}`, db.Name(), collection, key, shard))
 	Eventually(db.t, func() error {
 		err := db.Sibling("admin").RunCommand(db.t.Context(), command).Err()
-		if !source.HasCode(err, lockTimeout) {
+		if !mongodb.HasCode(err, lockTimeout) {
 			require.NoError(db.t, err)
 		}
 		return err

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/stretchr/testify/require"
@@ -67,11 +68,16 @@ func (p *Pipeline) WaitStored(satisfies func(*checkpoint.State) bool) *checkpoin
 	return state
 }
 
+// Copies returns the unfinished copies of a state.
+func Copies(s *checkpoint.State) []checkpoint.Job {
+	return slices.DeleteFunc(s.AllJobs(), func(j checkpoint.Job) bool { return j.Kind != checkpoint.Copy })
+}
+
 // WaitCopied waits until the checkpoint has no unfinished copy, and returns the
 // accepted messages.
 func (p *Pipeline) WaitCopied() Messages {
 	p.t.Helper()
-	p.WaitStored(func(s *checkpoint.State) bool { return len(s.Copies) == 0 })
+	p.WaitStored(func(s *checkpoint.State) bool { return len(Copies(s)) == 0 })
 	return p.Sink.Messages()
 }
 

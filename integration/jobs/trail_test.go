@@ -14,8 +14,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/localserver"
 )
 
 // The reference reads the whole document after each change and compares.

@@ -9,7 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/schematest"
+	"github.com/mongocdc/mongocdc/integration/schematest"
 )
 
 // Every excluded name and value in these tests holds the word "secret", and nothing else does.

@@ -1,15 +1,16 @@
 package messages_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/schema"
 )
 
@@ -102,11 +103,11 @@ func TestAnIdleCollectionsStoredSchemaLosesAPathExcludedLater(t *testing.T) {
 	p.Stop()
 
 	text, _ := p.Checkpoint()
-	var stored struct{ Schemas []byte }
-	require.NoError(t, json.Unmarshal([]byte(text), &stored))
-	schemas, err := schema.Decode(stored.Schemas)
+	stored, err := checkpoint.Decode([]byte(text))
 	require.NoError(t, err)
-	described := fmt.Sprint(schemas.Collection("c").Value())
+	schemas := schema.NewSet()
+	require.NoError(t, schemas.Restore(stored.Schemas))
+	described := fmt.Sprint(schemas.Collection(cdc.Namespace{Database: db.Name(), Collection: "c"}).Value())
 	require.Contains(t, described, "kept")
 	require.NotContains(t, described, "secret")
 }

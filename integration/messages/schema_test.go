@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/schematest"
+	"github.com/mongocdc/mongocdc/integration/schematest"
 )
 
 const plain = `{json_marshal_mode: plain}`

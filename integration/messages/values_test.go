@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
-	"github.com/mongocdc/mongocdc/internal/schematest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
+	"github.com/mongocdc/mongocdc/integration/schematest"
 )
 
 // awkward holds the values that break encoders.

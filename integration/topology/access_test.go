@@ -18,7 +18,7 @@ func TestAReadOnlyUserOverTLS(t *testing.T) {
 	p := pipeline(db, `{snapshot_parallelism: 4, collection_patterns: ["later.*"], backfills: [{id: b, collection: c, filter: '{"_id": 5}'}]}`)
 	p.Setf(`{url: %q}`, db.Server.URLAs(db.NewUser("secret", "read")))
 	p.RunFor(50)
-	require.Len(t, p.WaitStored(func(*checkpoint.State) bool { return true }).Copies[0].Ranges, 4)
+	require.Len(t, harness.Copies(p.WaitStored(func(*checkpoint.State) bool { return true }))[0].Ranges, 4)
 
 	p.Start()
 	require.Len(t, p.WaitCopied(), 201)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 // One cluster serves every test, also those that need a login.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 const (
@@ -146,7 +146,9 @@ func TestAnIdleShardIsNoStallAndAFrozenOneIs(t *testing.T) {
 
 	thaw := harness.Freeze(t, db.Server.Members[1].Server)
 	db.Update("c", `{"_id": 0}`, incrementN)
-	within(t, promised, func() { p.WaitLog(heldUp, "a shard or the config servers report no progress") })
+	// The position may first move up to the frozen shard's last no-op.
+	p.WaitLog(heldUp, "a shard or the config servers report no progress")
+	require.Regexp(t, `has stood still at \S+ for 2\ds`, p.Logs())
 	waitLag(t, p, func(seconds float64) bool { return seconds >= 20 })
 	require.Len(t, p.Sink.Messages(), 1)
 	thaw()

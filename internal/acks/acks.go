@@ -23,30 +23,9 @@ import (
 	"slices"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
-
-// Verdict is what is certain about a message.
-type Verdict uint8
-
-const (
-	// Unknown means that the message must be sent again, even where rejected ones are dropped.
-	Unknown Verdict = iota
-	// Delivered means that every output took the message.
-	Delivered
-	// Rejected means that the message failed in a batch of its own.
-	Rejected
-)
-
-// Result is what became of one message.
-type Result struct {
-	Verdict Verdict
-	// Err is nil if the message was delivered. It is the message's own error if
-	// it has one, and otherwise that of its batch.
-	Err error
-	// BatchLimit is the size of the largest batch in which the message may be sent
-	// again. A sender that ignores it may repeat a failed batch for ever.
-	BatchLimit int
-}
 
 // Batch is a batch that has been sent.
 type Batch struct {
@@ -64,29 +43,17 @@ func Track(batch service.MessageBatch) Batch {
 }
 
 // Results reads the error that the batch was acked with, in the order of the batch.
-func (b Batch) Results(err error) []Result {
+func (b Batch) Results(err error) []cdc.Result {
 	if err == nil {
-		return slices.Repeat([]Result{{Verdict: Delivered, BatchLimit: b.size}}, b.size)
+		return slices.Repeat([]cdc.Result{{Verdict: cdc.Delivered, BatchLimit: b.size}}, b.size)
 	}
-	if b.size == 1 {
-		return []Result{{Verdict: Rejected, Err: err, BatchLimit: 1}}
-	}
-	results := slices.Repeat([]Result{{Verdict: Unknown, Err: err, BatchLimit: (b.size + 1) / 2}}, b.size)
-	named := b.named(err)
-	for i, own := range named {
-		results[i].Err = own
-		// An error that names them all is more likely an outage than that many bad messages.
-		if len(named) < b.size {
-			results[i].BatchLimit = 1
-		}
-	}
-	return results
+	return cdc.Failure(b.size, err, b.named(err))
 }
 
 // named returns the errors that err gives to single messages, by their index.
 func (b Batch) named(err error) map[int]error {
 	named := map[int]error{}
-	if batchErr, ok := errors.AsType[*service.BatchError](err); ok {
+	if batchErr, ok := errors.AsType[*service.BatchError](err); ok && b.index != nil {
 		batchErr.WalkMessagesIndexedBy(b.index, func(i int, _ *service.Message, own error) bool {
 			if own != nil {
 				named[i] = own

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mongocdc/mongocdc/internal/acks"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 const poison = "m21"
@@ -50,11 +51,11 @@ func (s *sender) ReadBatch(context.Context) (service.MessageBatch, service.AckFu
 		var again []string
 		for i, result := range sent.Results(err) {
 			switch body := s.waiting[i]; result.Verdict {
-			case acks.Unknown:
+			case cdc.Unknown:
 				again, s.limits[body] = append(again, body), result.BatchLimit
-			case acks.Rejected:
+			case cdc.Rejected:
 				s.rejected = append(s.rejected, body)
-			case acks.Delivered:
+			case cdc.Delivered:
 			}
 		}
 		s.waiting = append(again, s.waiting[len(batch):]...)
@@ -162,5 +163,5 @@ func TestAMessageKeepsItsOwnError(t *testing.T) {
 
 	require.ErrorIs(t, results[0].Err, first)
 	require.Equal(t, 2, results[0].BatchLimit)
-	require.Equal(t, []acks.Result{{Err: first, BatchLimit: 1}, {Err: second, BatchLimit: 1}}, results[1:])
+	require.Equal(t, []cdc.Result{{Err: first, BatchLimit: 1}, {Err: second, BatchLimit: 1}}, results[1:])
 }

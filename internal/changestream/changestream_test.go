@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 func marshal(t *testing.T, doc bson.D) bson.Raw {
@@ -24,7 +25,7 @@ func marshal(t *testing.T, doc bson.D) bson.Raw {
 // A change is written as its operation, _id, zone and transaction (0 for none).
 // A delete that gets no lookup, because its insert follows it, is marked "paired".
 func TestOrderMoves(t *testing.T) {
-	coll := &source.Collection{Name: "c", ShardKey: []string{"zone"}}
+	coll := &cdc.Collection{ShardKey: []string{"zone"}}
 	for name, c := range map[string]struct{ events, want string }{
 		"the delete first":      {"delete x a 1, insert x b 1", "delete x a 1 paired, insert x b 1"},
 		"the insert first":      {"insert x b 1, update y a 0, delete x a 1", "delete x a 1 paired, insert x b 1, update y a 0"},
@@ -36,23 +37,23 @@ func TestOrderMoves(t *testing.T) {
 		"a later write between": {events: "insert x b 1, update x b 0, delete x a 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var changes []Change
+			var changes []change
 			for i, event := range strings.Split(c.events, ", ") {
 				var id, zone string
-				change := Change{Collection: coll, Event: bson.Raw(event), Time: bson.Timestamp{T: uint32(i)}}
-				_, err := fmt.Sscan(event, &change.Operation, &id, &zone, &change.Transaction)
+				one := change{Change: cdc.Change{Collection: coll, Event: bson.Raw(event), Time: bson.Timestamp{T: uint32(i)}}}
+				_, err := fmt.Sscan(event, &one.Operation, &id, &zone, &one.Transaction)
 				require.NoError(t, err)
-				change.Key = marshal(t, bson.D{{Key: "zone", Value: zone}, {Key: "_id", Value: id}})
-				if change.Transaction != 0 {
-					change.Session = []byte{1}
+				one.Key = marshal(t, bson.D{{Key: "zone", Value: zone}, {Key: "_id", Value: id}})
+				if one.Transaction != 0 {
+					one.Session = []byte{1}
 				}
-				changes = append(changes, change)
+				changes = append(changes, one)
 			}
 			orderMoves(changes)
 
 			var got []string
-			for _, change := range changes {
-				if got = append(got, string(change.Event)); change.paired {
+			for _, one := range changes {
+				if got = append(got, string(one.Event)); one.paired {
 					got[len(got)-1] += " paired"
 				}
 			}
@@ -68,12 +69,12 @@ func TestAnInternalTransactionHasASessionOfItsOwn(t *testing.T) {
 }
 
 func TestOnlyAPageOfOldChangesEndsLongAgo(t *testing.T) {
-	page := Page{ReadAt: time.Unix(100, 0)}
-	require.False(t, page.endsLongAgo())
-	page.Changes = append(page.Changes, Change{Time: bson.Timestamp{T: 40}})
-	require.True(t, page.endsLongAgo())
-	page.Changes = append(page.Changes, Change{Time: bson.Timestamp{T: 99}})
-	require.False(t, page.endsLongAgo())
+	p := page{readAt: time.Unix(100, 0)}
+	require.False(t, p.endsLongAgo())
+	p.events = append(p.events, change{Change: cdc.Change{Time: bson.Timestamp{T: 40}}})
+	require.True(t, p.endsLongAgo())
+	p.events = append(p.events, change{Change: cdc.Change{Time: bson.Timestamp{T: 99}}})
+	require.False(t, p.endsLongAgo())
 }
 
 func TestAChangeCarriesItsCollectionsUUID(t *testing.T) {
@@ -83,7 +84,7 @@ func TestAChangeCarriesItsCollectionsUUID(t *testing.T) {
 	token := func(data string) bson.E {
 		return bson.E{Key: "_id", Value: bson.M{"_data": "826B37492100000012" + data}}
 	}
-	want := string(source.AppendUUID(nil, raw))
+	want := string(mongodb.AppendUUID(nil, raw))
 	for name, c := range map[string]struct {
 		event bson.D
 		want  string
@@ -95,8 +96,8 @@ func TestAChangeCarriesItsCollectionsUUID(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			event := marshal(t, c.event)
-			previous := parse(event, &Change{})
-			require.Equal(t, c.want, previous.UUID)
+			previous := parse(event, &change{})
+			require.Equal(t, c.want, string(previous.UUID))
 			require.Zero(t, testing.AllocsPerRun(10, func() { parse(event, &previous) }))
 		})
 	}

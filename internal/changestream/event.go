@@ -10,67 +10,13 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
-// Operation is a change's operationType.
-type Operation string
-
-// The operations that a page can hold.
-const (
-	Insert       Operation = "insert"
-	Update       Operation = "update"
-	Replace      Operation = "replace"
-	Delete       Operation = "delete"
-	Drop         Operation = "drop"
-	Rename       Operation = "rename"
-	DropDatabase Operation = "dropDatabase"
-)
-
-// OnDocument reports whether the operation changes one document.
-func (o Operation) OnDocument() bool {
-	return o == Insert || o == Update || o == Replace || o == Delete
-}
-
-// Namespace names a collection.
-type Namespace struct {
-	Database, Collection string
-}
-
-// Change is one change, as raw BSON.
-type Change struct {
-	Operation Operation
-	Time      bson.Timestamp
-	// Token and TypeBits are the _data and _typeBits of the event's resume token.
-	Token, TypeBits []byte
-	// Unfinished says that a restart after this change must begin before its
-	// event, because more of that event or of an earlier one is still to come.
-	Unfinished bool
-	// Derived says that the change is not the event as it came, so one event may have
-	// given several changes.
-	Derived bool
-	Event   bson.Raw
-
-	Namespace Namespace
-	To        Namespace // of a rename
-	// UUID is that of the collection which had the name Namespace when the change
-	// was made, in the form of source.Collection.UUID. A dropped database has none.
-	UUID string
-
-	// The rest is set for operations on a document.
-
-	Collection *source.Collection
-	Key        bson.Raw
-	// Document and Before are nil where the mode or the server gives none.
-	Document, Before bson.Raw
-	Description      bson.Raw
-	// Missing says that the document had gone when it was looked up.
-	Missing bool
-	// Session and Transaction identify the change's transaction, if any.
-	Session     []byte
-	Transaction int64
-
+// change is a cdc.Change while it is resolved.
+type change struct {
+	cdc.Change
 	// paired marks a delete that is followed by the insert of its move.
 	paired bool
 	// moves marks a change that may have given its document another key, and that
@@ -83,52 +29,29 @@ type Change struct {
 	split bson.Raw
 }
 
-// AppendPosition appends the position just after the change's event.
-func (c *Change) AppendPosition(dst []byte) []byte {
-	return checkpoint.AppendTypeBits(append(dst, c.Token...), c.TypeBits)
+// page is a cdc.Page whose changes are still events.
+type page struct {
+	cdc.Page
+	events []change
+	// bytes is the size of the events, and readAt when they came.
+	bytes  int
+	readAt time.Time
 }
 
-// Position returns the position just after the change's event.
-func (c *Change) Position() checkpoint.Position { return checkpoint.Position(c.AppendPosition(nil)) }
-
-// Page is a run of changes, possibly empty, and the position after them.
-type Page struct {
-	Changes  []Change
-	Position checkpoint.Position
-	// Behind says that more changes are known to be waiting.
-	Behind bool
-	ReadAt time.Time
-	// AsOf is a time before which every change is in this page or an earlier one.
-	AsOf time.Time
-	// Stall, if set, is a report of why the position stands still though it
-	// should move. The stream goes on, and repeats it now and then.
-	Stall error
-	// Err is set on the last page, which has nothing else.
-	Err error
-
-	// slabs hold the changes' bytes, unless a later page needs those too.
-	slabs []*source.Slab
-}
-
-// Release ends the use of the page's changes. Pages are released in order.
-func (p *Page) Release() {
-	for _, slab := range p.slabs {
-		slab.Release()
-	}
-}
+func failed(err error) page { return page{Page: cdc.Page{Err: err}} }
 
 // parse reads an event in one pass. It borrows strings from the previous
 // change, which usually has the same ones.
-func parse(event bson.Raw, previous *Change) Change {
-	c := Change{Event: event}
+func parse(event bson.Raw, previous *change) change {
+	c := change{Change: cdc.Change{Event: event}}
 	var uuid []byte
-	for name, value := range source.Fields(event) {
+	for name, value := range cdc.Fields(event) {
 		doc, _ := value.DocumentOK()
 		switch string(name) {
 		case "_id":
 			c.Token, c.TypeBits = parseToken(doc)
 		case "operationType":
-			c.Operation = intern(text(value), previous.Operation)
+			c.Operation = intern(cdc.Text(value), previous.Operation)
 		case "clusterTime":
 			c.Time.T, c.Time.I, _ = value.TimestampOK()
 		case "ns":
@@ -159,7 +82,7 @@ func parse(event bson.Raw, previous *Change) Change {
 	if uuid == nil {
 		uuid = appendTokenUUID(make([]byte, 0, uuidSize), c.Token)
 	}
-	c.UUID = intern(source.AppendUUID(make([]byte, 0, 2*uuidSize), uuid), previous.UUID)
+	c.UUID = intern(mongodb.AppendUUID(make([]byte, 0, 2*uuidSize), uuid), previous.UUID)
 	return c
 }
 
@@ -183,10 +106,10 @@ func appendTokenUUID(dst, token []byte) []byte {
 }
 
 func parseToken(token bson.Raw) (data, typeBits []byte) {
-	for name, value := range source.Fields(token) {
+	for name, value := range cdc.Fields(token) {
 		switch string(name) {
 		case "_data":
-			data = text(value)
+			data = cdc.Text(value)
 		case "_typeBits":
 			_, typeBits, _ = value.BinaryOK()
 		}
@@ -204,24 +127,16 @@ func sessionOf(lsid bson.Raw) []byte {
 	return id
 }
 
-func parseNamespace(doc bson.Raw, previous Namespace) (ns Namespace) {
-	for name, value := range source.Fields(doc) {
+func parseNamespace(doc bson.Raw, previous cdc.Namespace) (ns cdc.Namespace) {
+	for name, value := range cdc.Fields(doc) {
 		switch string(name) {
 		case "db":
-			ns.Database = intern(text(value), previous.Database)
+			ns.Database = intern(cdc.Text(value), previous.Database)
 		case "coll":
-			ns.Collection = intern(text(value), previous.Collection)
+			ns.Collection = intern(cdc.Text(value), previous.Collection)
 		}
 	}
 	return ns
-}
-
-// text returns the bytes of a string value, or nil.
-func text(v bson.RawValue) []byte {
-	if v.Type != bson.TypeString || len(v.Value) < 5 {
-		return nil
-	}
-	return v.Value[4 : len(v.Value)-1]
 }
 
 func intern[T ~string](b []byte, likely T) T {

@@ -6,7 +6,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // assembler joins the fragments of an event that the server split because it
@@ -28,16 +28,16 @@ func (a *assembler) add(event, split bson.Raw) (bson.Raw, error) {
 		return nil, fmt.Errorf("fragment %d of a large change came where fragment %d was due", number, a.seen+1)
 	}
 	a.seen++
-	for name, value := range source.Fields(event) {
+	for name, value := range cdc.Fields(event) {
 		if string(name) != "_id" && string(name) != "splitEvent" {
-			a.fields = source.AppendField(a.fields, string(name), value)
+			a.fields = cdc.AppendField(a.fields, string(name), value)
 		}
 	}
 	if number < total {
 		return nil, nil
 	}
 	// The last fragment's token is the one that resumes after the whole event.
-	whole := bsoncore.BuildDocument(nil, source.AppendField(nil, "_id", source.ID(event)), a.fields)
+	whole := bsoncore.BuildDocument(nil, cdc.AppendField(nil, "_id", cdc.ID(event)), a.fields)
 	*a = assembler{}
 	return whole, nil
 }

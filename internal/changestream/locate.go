@@ -10,13 +10,17 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // identity is a collection's name and UUID at one time.
-type identity struct{ name, uuid string }
+type identity struct {
+	name cdc.Namespace
+	uuid cdc.UUID
+}
 
-func (c *Change) identity() identity { return identity{c.Namespace.Collection, c.UUID} }
+func (c *change) identity() identity { return identity{c.Namespace, c.UUID} }
 
 // location is where the documents of a collection were at the time seenAt.
 type location struct {
@@ -28,7 +32,7 @@ type location struct {
 // locator finds the collections that no longer have the identity which their
 // events give them. It is safe for concurrent use.
 type locator struct {
-	src *source.Source
+	src *mongodb.Source
 
 	mu    sync.Mutex
 	moved map[identity]location
@@ -54,11 +58,11 @@ func (l *locator) forgetBefore(now bson.Timestamp) {
 
 // search asks the server where the collection is that had this identity at a time.
 func (l *locator) search(ctx context.Context, id identity, at bson.Timestamp) error {
-	name, err := l.src.NameOf(ctx, id.uuid)
+	name, err := l.src.NameOf(ctx, id.name, id.uuid)
 	if err != nil {
 		return err
 	}
-	found := location{identity: identity{name, id.uuid}, dropped: name == ""}
+	found := location{identity: identity{cdc.Namespace{Database: id.name.Database, Collection: name}, id.uuid}, dropped: name == ""}
 	if found.dropped && l.src.Mongos {
 		if found, err = l.successor(ctx, id.name, at); err != nil {
 			return err
@@ -76,9 +80,9 @@ func (l *locator) search(ctx context.Context, id identity, at bson.Timestamp) er
 // successor returns the collection that has a name now, if it took over the
 // documents of the one that had the name at a time. Resharding, moveCollection
 // and movePrimary give the same documents a new UUID.
-func (l *locator) successor(ctx context.Context, name string, at bson.Timestamp) (location, error) {
+func (l *locator) successor(ctx context.Context, name cdc.Namespace, at bson.Timestamp) (location, error) {
 	uuid, err := l.src.UUIDOf(ctx, name)
-	if err != nil || uuid == "" {
+	if err != nil || uuid == cdc.NoUUID {
 		return location{dropped: true}, err
 	}
 	now, err := l.src.Now(ctx)
@@ -87,7 +91,7 @@ func (l *locator) successor(ctx context.Context, name string, at bson.Timestamp)
 	}
 	var oldest bson.Raw
 	first := options.Find().SetHint(bson.M{"$natural": 1}).SetLimit(1).SetProjection(bson.M{"_id": 1})
-	err = l.src.Find(ctx, source.Query{Collection: name, After: now, Options: first}, func(cursor *mongo.Cursor) error {
+	err = l.src.Find(ctx, mongodb.Query{Namespace: name, After: now, Options: first}, func(cursor *mongo.Cursor) error {
 		if cursor.Next(ctx) {
 			oldest = bytes.Clone(cursor.Current)
 		}
@@ -96,7 +100,7 @@ func (l *locator) successor(ctx context.Context, name string, at bson.Timestamp)
 	if err != nil || oldest == nil {
 		return location{dropped: true}, err
 	}
-	replaced, err := l.replaced(ctx, name, at, source.ID(oldest))
+	replaced, err := l.replaced(ctx, name, at, cdc.ID(oldest))
 	return location{identity: identity{name, uuid}, dropped: replaced}, err
 }
 
@@ -104,32 +108,32 @@ func (l *locator) successor(ctx context.Context, name string, at bson.Timestamp)
 // whether a name was given to another collection. A drop alone does not show that,
 // since old servers report one for movePrimary. It does if the oldest document
 // under the name was inserted after it.
-func (l *locator) replaced(ctx context.Context, name string, from bson.Timestamp, oldest bson.RawValue) (bool, error) {
+func (l *locator) replaced(ctx context.Context, name cdc.Namespace, from bson.Timestamp, oldest bson.RawValue) (bool, error) {
 	now, err := l.src.Now(ctx)
 	if err != nil {
 		return false, err
 	}
 	match := bson.M{"$or": bson.A{
-		bson.M{"operationType": DropDatabase},
-		bson.M{"operationType": Rename, "to.coll": name},
-		bson.M{"operationType": bson.M{"$in": bson.A{Drop, Rename}}, "ns.coll": name},
-		bson.M{"operationType": Insert, "ns.coll": name, "documentKey._id": bson.M{"$eq": oldest}},
+		bson.M{"operationType": cdc.DropDatabase},
+		bson.M{"operationType": cdc.Rename, "to.coll": name.Collection},
+		bson.M{"operationType": bson.M{"$in": bson.A{cdc.Drop, cdc.Rename}}, "ns.coll": name.Collection},
+		bson.M{"operationType": cdc.Insert, "ns.coll": name.Collection, "documentKey._id": bson.M{"$eq": oldest}},
 	}}
 	pipeline := mongo.Pipeline{{{Key: "$match", Value: match}}, {{Key: "$project", Value: bson.M{"operationType": 1}}}}
-	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(l.src.Conf.ReadMaxWait)
-	cursor, err := l.src.Database.Watch(ctx, pipeline, opts)
+	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(l.src.MaxWait)
+	cursor, err := l.src.DatabaseOf(name).Watch(ctx, pipeline, opts)
 	if err != nil {
 		return false, err
 	}
-	defer source.Release(ctx, cursor.Close)
+	defer mongodb.Release(ctx, cursor.Close)
 	for dropped := false; cursor.Err() == nil && !positionOf(cursor).Timestamp().After(now); {
 		if !cursor.TryNext(ctx) {
 			continue
 		}
-		switch op := Operation(text(cursor.Current.Lookup("operationType"))); {
-		case op == Drop:
+		switch op := cdc.Operation(cdc.Text(cursor.Current.Lookup("operationType"))); {
+		case op == cdc.Drop:
 			dropped = true
-		case op != Insert || dropped:
+		case op != cdc.Insert || dropped:
 			return true, nil
 		}
 	}

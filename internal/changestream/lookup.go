@@ -11,8 +11,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const (
@@ -27,17 +28,16 @@ var errTooLarge = errors.New("the documents exceed a page")
 // collection. The server's own updateLookup runs one query for each event, on
 // the stream's single thread.
 type lookup struct {
-	src *source.Source
+	src *mongodb.Source
 	// limit is the most bytes of documents held for one part of a page.
 	limit   int
-	sizer   source.Sizer
+	sizer   mongodb.Sizer
 	locator *locator
 }
 
-func newLookup(src *source.Source) lookup {
-	target := src.Conf.BufferBytes / pageShare
+func newLookup(src *mongodb.Source, target int) lookup {
 	return lookup{
-		src: src, limit: 2 * target, sizer: source.NewSizer(target, src.Conf.ReadBatchSize),
+		src: src, limit: 2 * target, sizer: mongodb.NewSizer(target, src.BatchSize),
 		locator: &locator{src: src, moved: map[identity]location{}},
 	}
 }
@@ -56,21 +56,21 @@ type wanted struct {
 	// slots maps a comparable _id to its index in ids and in matches.
 	slots   map[string]int
 	matches [][]bson.Raw
-	slab    *source.Slab
+	slab    mongodb.Slab
 }
 
 // of returns the documents that have a change's _id: one or none, except where
 // shards hold twins.
-func (d *documents) of(c *Change) []bson.Raw {
+func (d *documents) of(c *change) []bson.Raw {
 	w := d.byCollection[c.identity()]
-	d.scratch = source.AppendComparable(d.scratch[:0], source.ID(c.Key))
+	d.scratch = cdc.AppendComparable(d.scratch[:0], cdc.ID(c.Key))
 	return w.matches[w.slots[string(d.scratch)]]
 }
 
 // prefix looks up the documents of as many leading changes as fit in a page, and
 // returns how many changes that is. A thousand small updates can stand for
 // gigabytes, so a lookup that outgrows the limit is abandoned for a smaller one.
-func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Change) bool) (int, *documents, error) {
+func (l *lookup) prefix(ctx context.Context, changes []change, needed func(*change) bool) (int, *documents, error) {
 	for {
 		n, ids, found := gather(changes, needed, l.sizer.Next())
 		if ids == 0 {
@@ -97,9 +97,6 @@ func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Chan
 		if errors.Is(err, errTooLarge) {
 			// Counting no more documents than _ids makes the next try smaller.
 			l.sizer.Observe(min(ids, int(count.Load())), int(size.Load()))
-			for _, w := range found.byCollection {
-				w.slab.Release()
-			}
 			continue
 		}
 		l.sizer.Observe(int(count.Load()), int(size.Load()))
@@ -108,15 +105,15 @@ func (l *lookup) prefix(ctx context.Context, changes []Change, needed func(*Chan
 }
 
 // gather collects up to most distinct _ids, from the first n changes.
-func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, found *documents) {
+func gather(changes []change, needed func(*change) bool, most int) (n, ids int, found *documents) {
 	found = &documents{byCollection: map[identity]*wanted{}}
 	for ; n < len(changes); n++ {
 		c := &changes[n]
 		if !needed(c) {
 			continue
 		}
-		id := source.ID(c.Key)
-		found.scratch = source.AppendComparable(found.scratch[:0], id)
+		id := cdc.ID(c.Key)
+		found.scratch = cdc.AppendComparable(found.scratch[:0], id)
 		w := found.byCollection[c.identity()]
 		if w != nil {
 			if _, repeated := w.slots[string(found.scratch)]; repeated {
@@ -140,7 +137,6 @@ func gather(changes []Change, needed func(*Change) bool, most int) (n, ids int, 
 // fetch reads from the collection that the changes were made in, whatever its name
 // is by now. It never reads from another that has taken the name.
 func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
-	w.slab = l.src.NewSlab()
 	for searches := 0; ; searches++ {
 		w.matches = make([][]bson.Raw, len(w.ids))
 		at := l.locator.last(collection)
@@ -153,20 +149,20 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		// What is written under a later name may be excluded under that name alone.
 		var excluded *exclude.Paths
 		if at.name != collection.name {
-			excluded = l.src.Conf.Excluded(at.name)
+			excluded = l.src.Exclusions.Of(at.name.Collection)
 		}
 		// One more than can match tells the server that no second reply is needed.
 		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
-		query := source.Query{Collection: at.name, After: after, Filter: source.AnyID(w.ids), Options: opts}
+		query := mongodb.Query{Namespace: at.name, After: after, Filter: mongodb.AnyID(w.ids), Options: opts}
 		err := l.src.FindIn(ctx, at.uuid, query, func(cursor *mongo.Cursor) error { return w.keep(ctx, cursor, excluded, fits) })
 		if err == nil {
 			return nil
 		}
-		if errors.Is(err, source.ErrOtherCollection) && searches < mostSearches {
+		if errors.Is(err, cdc.ErrReplaced) && searches < mostSearches {
 			err = l.locator.search(ctx, collection, w.first)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection.name, err)
+			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection.name.Collection, err)
 		}
 	}
 }
@@ -179,7 +175,7 @@ func (w *wanted) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclu
 		if !fits(cursor.Current) {
 			return errTooLarge
 		}
-		id = source.AppendComparable(id[:0], source.ID(cursor.Current))
+		id = cdc.AppendComparable(id[:0], cdc.ID(cursor.Current))
 		slot, ok := w.slots[string(id)]
 		if !ok {
 			// A collation can match another _id, which is another document.
@@ -199,7 +195,7 @@ func (w *wanted) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclu
 
 // choose takes, from the documents with the change's _id, the one with its key.
 // One under another key is a twin, or has been moved by a later change.
-func (c *Change) choose(matches []bson.Raw) {
+func (c *change) choose(matches []bson.Raw) {
 	c.Document = nil
 	for _, doc := range matches {
 		if !c.Collection.MayHaveTwins() {
@@ -207,7 +203,7 @@ func (c *Change) choose(matches []bson.Raw) {
 			break
 		}
 		// A key that lacks a field of the shard key also fits a twin that has it.
-		if source.HasKey(doc, c.Key) && (c.Document == nil || len(c.Collection.AppendKey(nil, doc)) == len(c.Key)) {
+		if cdc.HasKey(doc, c.Key) && (c.Document == nil || len(c.Collection.AppendKey(nil, doc)) == len(c.Key)) {
 			c.Document = doc
 		}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
-	"github.com/mongocdc/mongocdc/internal/connection"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 // shortestDetour is how long the stream stays on a member that only its oplog chose.
@@ -26,25 +26,25 @@ func (p *placement) endDetour() { p.route.Only, p.detourSince = "", time.Time{} 
 
 // pollAnyMember polls, and reports a lost position only if no member has it. Each
 // has an oplog of its own, and one that was newly synced has next to none.
-func (s *Stream) pollAnyMember(ctx context.Context) (Page, error) {
-	page, err := s.pollOrRewind(ctx)
-	if !source.HasCode(err, codeHistoryLost) {
-		return page, err
+func (s *Stream) pollAnyMember(ctx context.Context) (page, error) {
+	p, err := s.pollOrRewind(ctx)
+	if !mongodb.HasCode(err, codeHistoryLost) {
+		return p, err
 	}
 	for _, member := range s.otherOplogs(ctx) {
 		s.Close(ctx)
 		s.place.route.Only, s.place.detourSince = member, time.Now()
-		if page, err = s.pollOrRewind(ctx); !source.HasCode(err, codeHistoryLost) {
+		if p, err = s.pollOrRewind(ctx); !mongodb.HasCode(err, codeHistoryLost) {
 			break
 		}
 	}
-	return page, err
+	return p, err
 }
 
 // otherOplogs returns the members whose oplogs go past the position.
 func (s *Stream) otherOplogs(ctx context.Context) (members []string) {
 	current, others := s.place.route.Trace.Last()
-	if s.src.Mongos && s.src.Conf.Connection.ReadPreference().Mode() != readpref.PrimaryMode {
+	if s.src.Mongos && s.src.Connection.ReadPreference().Mode() != readpref.PrimaryMode {
 		// It chooses the members itself, and on a detour takes the primaries.
 		return []string{current}
 	}
@@ -59,14 +59,14 @@ func (s *Stream) otherOplogs(ctx context.Context) (members []string) {
 
 // relocate closes the cursor if the next one belongs elsewhere, and otherwise
 // sends lookups and copies to its member, which has all that the stream has given.
-func (s *Stream) relocate(ctx context.Context, page *Page, stuck bool) {
+func (s *Stream) relocate(ctx context.Context, p *page, stuck bool) {
 	member, _ := s.place.route.Trace.Last()
 	switch {
 	case stuck:
 		s.Close(ctx)
 		s.place.endDetour()
 		s.place.route.Avoid = member
-	case s.place.onDetour() && !page.Behind && time.Since(s.place.detourSince) > shortestDetour:
+	case s.place.onDetour() && !p.Behind && time.Since(s.place.detourSince) > shortestDetour:
 		s.Close(ctx)
 		s.place.endDetour()
 	default:

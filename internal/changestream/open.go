@@ -10,8 +10,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const (
@@ -27,30 +27,18 @@ func unusableToken(err error) bool {
 	return errors.As(err, &refusal) && (refusal.HasErrorCode(codeTokenNotFound) || refusal.HasErrorMessage("KeyString format error"))
 }
 
-// LostError says that a position has left the oplog.
-type LostError struct {
-	Position checkpoint.Position
-	cause    error
-}
-
-func (e *LostError) Error() string {
-	return fmt.Sprintf("the position of %s has left the oplog", e.Position.Time().Format(time.RFC3339))
-}
-
-func (e *LostError) Unwrap() error { return e.cause }
-
-// PositionAt returns the position just before the changes of a given time, or
+// positionAt returns the position just before the changes of a given time, or
 // the current one if at is zero. It does not check that the oplog reaches it.
-func PositionAt(ctx context.Context, src *source.Source, at time.Time) (checkpoint.Position, error) {
+func positionAt(ctx context.Context, src *mongodb.Source, at time.Time) (cdc.Position, error) {
 	opts := options.ChangeStream().SetBatchSize(0)
 	if !at.IsZero() {
 		opts.SetStartAtOperationTime(&bson.Timestamp{T: uint32(at.Unix())}) //nolint:gosec // The configuration keeps it between 1970 and now.
 	}
-	cursor, err := watch(ctx, src, opts, true)
+	cursor, err := watch(ctx, src, opts)
 	if err != nil {
 		return "", describe(src, "", err)
 	}
-	defer source.Release(ctx, cursor.Close)
+	defer mongodb.Release(ctx, cursor.Close)
 	position := positionOf(cursor)
 	if position.Timestamp().IsZero() {
 		return "", errors.New("the server opened a change stream without a resume token of MongoDB's, so it is not supported: use MongoDB 4.4 or later, not Amazon DocumentDB or Azure Cosmos DB")
@@ -60,7 +48,7 @@ func PositionAt(ctx context.Context, src *source.Source, at time.Time) (checkpoi
 
 // checkNotAhead refuses a position that this deployment cannot have given. The
 // server would accept it, and report nothing until its clock got there.
-func checkNotAhead(ctx context.Context, src *source.Source, position checkpoint.Position) error {
+func checkNotAhead(ctx context.Context, src *mongodb.Source, position cdc.Position) error {
 	now, err := src.Now(ctx)
 	if clock := time.Unix(int64(now.T), 0).UTC(); err == nil && position.Time().After(clock.Add(time.Minute)) {
 		return fmt.Errorf("the position of %s is ahead of the server's cluster time %s, so the checkpoint belongs to another deployment: correct url, or delete the checkpoint to start over",
@@ -69,13 +57,13 @@ func checkNotAhead(ctx context.Context, src *source.Source, position checkpoint.
 	return err
 }
 
-func positionOf(cursor *mongo.ChangeStream) checkpoint.Position {
-	return checkpoint.PositionOf(cursor.ResumeToken())
+func positionOf(cursor *mongo.ChangeStream) cdc.Position {
+	return cdc.PositionOf(cursor.ResumeToken())
 }
 
-func describe(src *source.Source, at checkpoint.Position, err error) error {
-	if source.HasCode(err, codeHistoryLost) {
-		return &LostError{Position: at, cause: err}
+func describe(src *mongodb.Source, at cdc.Position, err error) error {
+	if mongodb.HasCode(err, codeHistoryLost) {
+		return &cdc.LostError{Position: at}
 	}
 	return src.Explain(fmt.Errorf("cannot read the change stream of database %q: %w", src.Database.Name(), err))
 }

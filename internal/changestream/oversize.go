@@ -8,10 +8,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // The server fails a stream at an event that exceeds 16 MB and cannot be split
@@ -27,20 +26,20 @@ const (
 	mostKeyBytes = 3 << 20
 )
 
-func tooLarge(err error) bool { return source.HasCode(err, codeTooLarge, codeCannotSplit) }
+func tooLarge(err error) bool { return mongodb.HasCode(err, codeTooLarge, codeCannotSplit) }
 
 // pollOrTrim polls, and goes on with trimStage if an event is too large.
-func (s *Stream) pollOrTrim(ctx context.Context) (Page, error) {
-	page, err := s.pollExtending(ctx)
+func (s *Stream) pollOrTrim(ctx context.Context) (page, error) {
+	p, err := s.pollExtending(ctx)
 	if tooLarge(err) && s.trim == nil {
 		s.Close(ctx)
 		s.trim = []bson.D{refuseKeyStage(), trimStage(s.src.Version)}
-		page, err = s.pollExtending(ctx)
+		p, err = s.pollExtending(ctx)
 	}
-	if tooLarge(err) || s.trim != nil && source.HasCode(err, codeCannotConvert) {
+	if tooLarge(err) || s.trim != nil && mongodb.HasCode(err, codeCannotConvert) {
 		err = explainTooLarge(s.position, err)
 	}
-	return page, err
+	return p, err
 }
 
 // omission is the set of an event's fields that trimStage has left out.
@@ -60,7 +59,7 @@ func (o *omission) note(field omission, value bson.RawValue) {
 }
 
 // trimStage replaces with false each field that the server could not send.
-func trimStage(v source.Version) bson.D {
+func trimStage(v mongodb.Version) bson.D {
 	sizeOf := func(doc string) bson.M { return bson.M{"$ifNull": bson.A{bson.M{"$bsonSize": doc}, 0}} }
 	total := func(list any, size bson.M, more int) bson.M {
 		return bson.M{"$sum": bson.M{"$map": bson.M{"input": list, "in": bson.M{"$add": bson.A{size, more}}}}}
@@ -108,15 +107,15 @@ var quotedDocument = regexp.MustCompile(`(?s)<<(.*)>>`)
 
 // checkOmitted refuses a change that lacks what the mode must show. In the other
 // cases a lookup stands in for what is left out.
-func checkOmitted(c *Change, mode config.DocumentMode) error {
+func checkOmitted(c *change, mode cdc.DocumentMode) error {
 	var needed omission
 	switch mode {
-	case config.UpdateLookup:
-	case config.PartialUpdate:
+	case cdc.UpdateLookup:
+	case cdc.PartialUpdate:
 		needed = omittedDescription
-	case config.Images:
+	case cdc.Images:
 		needed = omittedDocument | omittedBefore
-	case config.ChangeEvent:
+	case cdc.ChangeEvent:
 		needed = omittedDescription | omittedDocument | omittedBefore
 	}
 	if c.omitted&needed == 0 {
@@ -128,11 +127,11 @@ func checkOmitted(c *Change, mode config.DocumentMode) error {
 	}
 	return fmt.Errorf("the %s of document %.1000s in collection %q is larger than the 16 MB that MongoDB can send, and document_mode: %s needs all of it. "+
 		"The position is kept. To get past it, run with document_mode: %s until the input has caught up; updates arrive as whole documents meanwhile",
-		c.Operation, key, c.Namespace.Collection, mode, config.UpdateLookup)
+		c.Operation, key, c.Namespace.Collection, mode, cdc.UpdateLookup)
 }
 
 // explainTooLarge describes an event that not even trimStage gets through.
-func explainTooLarge(after checkpoint.Position, err error) error {
+func explainTooLarge(after cdc.Position, err error) error {
 	const wayPast = "delete the checkpoint and start with stream_snapshot: true, which does not recover the deletes made since"
 	since := after.Time().Format(time.RFC3339)
 	if quoted := quotedDocument.FindStringSubmatch(err.Error()); quoted != nil && !tooLarge(err) {

@@ -4,80 +4,71 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // resolver completes pages of events: it drops what is not captured, ties each
 // change to its collection, and finds the documents.
 type resolver struct {
-	src    *source.Source
-	conf   *config.Config
+	src    *mongodb.Source
 	lookup lookup
 	// emit reports whether more pages should follow.
-	emit func(Page) bool
+	emit func(page) bool
 }
 
-func newResolver(src *source.Source, emit func(Page) bool) *resolver {
-	return &resolver{src: src, conf: src.Conf, lookup: newLookup(src), emit: emit}
+func newResolver(src *mongodb.Source, pageBytes int, emit func(page) bool) *resolver {
+	return &resolver{src: src, lookup: newLookup(src, pageBytes), emit: emit}
 }
 
 // resolve emits a page, in several parts if its documents are large, and
 // reports whether more should follow. Changes before a faulty one still go out.
-func (r *resolver) resolve(ctx context.Context, page Page) bool {
-	if page.Err != nil {
-		return r.emit(page)
+func (r *resolver) resolve(ctx context.Context, p page) bool {
+	if p.Err != nil {
+		return r.emit(p)
 	}
-	changes, fault := r.admit(ctx, page.Changes)
+	changes, fault := r.admit(ctx, p.events)
 	if r.spellsOutShardKeys() {
 		orderMoves(changes)
 	}
 	for {
-		part := page
 		n, found, err := r.lookup.prefix(ctx, changes, r.needsLookup)
 		if err != nil {
-			return r.emit(Page{Err: err})
+			return r.emit(failed(err))
 		}
-		part.Changes, changes = changes[:n], changes[n:]
-		if len(changes) > 0 {
-			// Or the page would hold on to the documents of all its parts.
-			part.Changes = slices.Clone(part.Changes)
-		}
-		part.Changes = r.complete(part.Changes, found)
+		part := p.Page
+		part.Changes, changes = r.complete(changes[:n], found), changes[n:]
 		if len(changes) > 0 || fault != nil {
-			part.Position, part.Behind, part.slabs = lastPosition(part.Changes), true, nil
+			part.Position, part.Behind, part.AsOf = lastPosition(part.Changes), true, time.Time{}
 		}
-		for _, w := range found.byCollection {
-			part.slabs = append(part.slabs, w.slab)
-		}
-		if !r.emit(part) {
+		if !r.emit(page{Page: part}) {
 			return false
 		}
 		if len(changes) == 0 {
-			return fault == nil || r.emit(Page{Err: fault})
+			return fault == nil || r.emit(failed(fault))
 		}
 	}
 }
 
 // lastPosition returns the latest position that the changes reach, if any.
-func lastPosition(changes []Change) checkpoint.Position {
+func lastPosition(changes []cdc.Change) cdc.Position {
 	for i := range slices.Backward(changes) {
 		if !changes[i].Unfinished {
 			return changes[i].Position()
 		}
 	}
-	return ""
+	return cdc.NoPosition
 }
 
 // admit filters events in place. On an error it returns those before it.
-func (r *resolver) admit(ctx context.Context, events []Change) ([]Change, error) {
+func (r *resolver) admit(ctx context.Context, events []change) ([]change, error) {
 	kept := events[:0]
-	var current *source.Collection
+	var current *cdc.Collection
 	for i := range events {
 		c := &events[i]
 		if !c.Operation.OnDocument() {
@@ -88,19 +79,19 @@ func (r *resolver) admit(ctx context.Context, events []Change) ([]Change, error)
 			continue
 		}
 		var err error
-		if current == nil || current.Name != c.Namespace.Collection {
-			if !r.conf.Scope.Captures(c.Namespace.Collection) {
+		if current == nil || current.Namespace != c.Namespace {
+			if !r.src.Captures(c.Namespace) {
 				continue
 			}
-			current, err = r.src.Collection(ctx, c.Namespace.Collection)
+			current, err = r.src.Collection(ctx, c.Namespace)
 		}
 		if err == nil && r.src.Mongos {
 			current, err = r.checkKey(ctx, current, c)
 		}
 		if err == nil && c.omitted != 0 {
-			err = checkOmitted(c, r.conf.DocumentMode)
+			err = checkOmitted(c, r.src.Mode)
 		}
-		if err == nil && r.conf.FullDocument == config.Required {
+		if err == nil && r.src.FullDocument == cdc.Required {
 			err = r.checkImages(c)
 		}
 		if err != nil {
@@ -113,36 +104,38 @@ func (r *resolver) admit(ctx context.Context, events []Change) ([]Change, error)
 	return kept, nil
 }
 
-// admitOther notes that an event may have changed a collection's description,
-// and reports whether it is one that users hear of.
-func (r *resolver) admitOther(c *Change) bool {
-	r.src.Forget(c.Namespace.Collection)
-	r.src.Forget(c.To.Collection)
-	captured := func(ns Namespace) bool {
-		return ns.Database == r.conf.Scope.Database && r.conf.Scope.Captures(ns.Collection)
+// admitOther notes that an event may have changed a collection's description, and
+// reports whether it is a drop or a rename. Those of uncaptured collections count
+// too, since exclusions follow them.
+func (r *resolver) admitOther(c *change) bool {
+	for _, ns := range []*cdc.Namespace{&c.Namespace, &c.To} {
+		r.src.Forget(*ns)
+		if r.src.Scope.Captures(*ns) && !r.src.Captures(*ns) {
+			*ns = cdc.Namespace{}
+		}
 	}
-	return c.Operation == DropDatabase || (c.Operation == Drop || c.Operation == Rename) && (captured(c.Namespace) || captured(c.To))
+	return c.Operation == cdc.DropDatabase || c.Operation == cdc.Drop || c.Operation == cdc.Rename
 }
 
 // checkKey notices from a change's key that its collection has been sharded,
 // which servers before 6.0 do not report and a hidden key does not show.
-func (r *resolver) checkKey(ctx context.Context, coll *source.Collection, c *Change) (*source.Collection, error) {
-	fields := source.FieldNames(c.Key)
+func (r *resolver) checkKey(ctx context.Context, coll *cdc.Collection, c *change) (*cdc.Collection, error) {
+	fields := cdc.FieldNames(c.Key)
 	unknown := func(field string) bool { return field != "_id" && !slices.Contains(coll.ShardKey, field) }
 	if !slices.ContainsFunc(fields, unknown) {
 		return coll, nil
 	}
-	if err := coll.CheckExcluded(fields); err != nil {
+	if err := r.src.CheckExcluded(coll.Namespace, fields); err != nil {
 		return nil, err
 	}
 	if coll.Exists() && !coll.KeyHidden && coll.SeenAt.Before(c.Time) {
-		return r.src.Refresh(ctx, coll.Name)
+		return r.src.Refresh(ctx, coll.Namespace)
 	}
 	return coll, nil
 }
 
-func (r *resolver) checkImages(c *Change) error {
-	if c.Operation == Insert || c.Before != nil && (c.Document != nil || c.Operation == Delete) {
+func (r *resolver) checkImages(c *change) error {
+	if c.Operation == cdc.Insert || c.Before != nil && (c.Document != nil || c.Operation == cdc.Delete) {
 		return nil
 	}
 	key, err := extjson.AppendDocument(nil, c.Key, extjson.Canonical)
@@ -152,67 +145,64 @@ func (r *resolver) checkImages(c *Change) error {
 	return fmt.Errorf("the server has no image for the %s of document %s in collection %q: it has expired, or images were not enabled then. "+
 		"The position is kept. To get past it, run with %s in place of %s until the input has caught up. "+
 		"To prevent it, raise changeStreamOptions.preAndPostImages.expireAfterSeconds, and run %s",
-		c.Operation, key, c.Namespace.Collection, config.UpdateLookup, source.ImageSetting(r.conf), source.EnableImages(c.Namespace.Collection))
+		c.Operation, key, c.Namespace.Collection, cdc.UpdateLookup, r.src.ImageSetting(), mongodb.EnableImages(c.Namespace.Collection))
 }
 
-func (r *resolver) needsLookup(c *Change) bool {
-	return c.Operation == Update && r.conf.FullDocument == config.LookedUp ||
+func (r *resolver) needsLookup(c *change) bool {
+	return c.Operation == cdc.Update && r.src.FullDocument == cdc.LookedUp ||
 		c.Document == nil && (c.moves || c.omitted&omittedDocument != 0) ||
 		c.maybeOrphan || r.spellsOutShardKeys() && mayBeHalfAMove(c)
 }
 
 // complete gives changes their documents and their final keys.
-func (r *resolver) complete(changes []Change, found *documents) []Change {
-	oneEach := !r.src.Mongos
-	for i := 0; oneEach && i < len(changes); i++ {
-		oneEach = !changes[i].moves
-	}
-	if oneEach {
-		for i := range changes {
-			if c := &changes[i]; r.needsLookup(c) {
-				c.choose(found.of(c))
+func (r *resolver) complete(changes []change, found *documents) []cdc.Change {
+	out := make([]cdc.Change, 0, len(changes))
+	var parts []change
+	for i := range changes {
+		c := &changes[i]
+		if c.Operation.OnDocument() && (r.src.Mongos || c.moves) {
+			parts = r.appendParts(parts[:0], *c, found)
+			for i := range parts {
+				out = append(out, parts[i].Change)
 			}
-		}
-		return changes
-	}
-	out := make([]Change, 0, len(changes))
-	for _, c := range changes {
-		if !c.Operation.OnDocument() {
-			out = append(out, c)
 			continue
 		}
-		out = r.appendParts(out, c, found)
+		done := *c
+		if r.needsLookup(c) {
+			done.choose(found.of(c))
+		}
+		out = append(out, done.Change)
 	}
 	return out
 }
 
 // appendParts appends the changes that one event stands for.
-func (r *resolver) appendParts(out []Change, c Change, found *documents) []Change {
+func (r *resolver) appendParts(out []change, c change, found *documents) []change {
 	event := c
 	var documents []bson.Raw
 	if r.needsLookup(&c) {
 		documents = found.of(&c)
-		if c.Operation != Delete {
+		if c.Operation != cdc.Delete {
 			c.choose(documents)
 		}
 	} else if c.Document != nil {
 		documents = []bson.Raw{c.Document}
 	}
-	first, partial := len(out), c.Operation == Update && r.conf.DocumentMode == config.PartialUpdate
+	first, partial := len(out), c.Operation == cdc.Update && r.src.Mode == cdc.PartialUpdate
 	switch {
 	case r.spellsOutShardKeys() && mayBeHalfAMove(&c):
 		out = c.appendHalfMove(out, documents)
-	case c.moves && r.conf.DocumentMode == config.ChangeEvent:
-		if r.conf.FullDocument == config.LookedUp {
+	case c.moves && r.src.Mode == cdc.ChangeEvent:
+		if r.src.FullDocument == cdc.LookedUp {
 			event = c
 		}
 		out = c.appendRetyped(append(out, event), documents)
 	case c.moves && partial:
 		// Edits are no use under a key that has no document yet.
-		out = c.appendMove(out, Replace, documents)
+		out = c.appendMove(out, cdc.Replace, documents)
 	case c.moves:
 		out = c.appendMove(out, c.Operation, documents)
-	case c.maybeOrphan && c.Operation == Delete:
+	case c.maybeOrphan && c.Operation == cdc.Delete:
 		out = c.appendDeleteOfOrphan(out, documents)
 	case c.maybeOrphan && partial:
 		out = c.appendEditsOfOrphan(out)
@@ -222,7 +212,7 @@ func (r *resolver) appendParts(out []Change, c Change, found *documents) []Chang
 	for i := first; i < len(out); i++ {
 		out[i].Unfinished = c.Unfinished || i < len(out)-1
 		if c.Collection.KeyHidden {
-			out[i].Key = source.AppendIDKey(nil, source.ID(out[i].Key))
+			out[i].Key = cdc.AppendIDKey(nil, cdc.ID(out[i].Key))
 		}
 	}
 	return out

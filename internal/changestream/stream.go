@@ -2,31 +2,34 @@ package changestream
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/internal/connection"
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 // Stream is an open change stream. It is not safe for concurrent use.
 type Stream struct {
-	src    *source.Source
+	src    *mongodb.Source
 	cursor *mongo.ChangeStream
 	// session is the cursor's. It has heard the cluster time of each reply.
 	session    *mongo.Session
 	place      placement
 	standstill standstill
-	clock      clusterClock
+	began      cdc.Position
+	pageBytes  int
 	// position lies after the last whole event that was read.
-	position checkpoint.Position
+	position cdc.Position
 	// byTime is set while the cursor was opened at position's cluster time.
 	byTime    bool
-	sizer     source.Sizer
+	sizer     mongodb.Sizer
 	fragments assembler
 	// timeout replaces the URL's timeoutMS once a poll has outlasted that.
 	timeout time.Duration
@@ -35,24 +38,40 @@ type Stream struct {
 	// trim holds trimStage once an event has been too large without it.
 	trim []bson.D
 	// first is what Open has read.
-	first Page
+	first page
 }
 
-// Open opens the stream after a position. It returns a *LostError if that has
-// left the oplog.
-func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*Stream, error) {
+// Open opens the stream after a position or, with cdc.NoPosition, at a time, which
+// is now if zero. It returns a *cdc.LostError if after has left the oplog.
+func Open(ctx context.Context, src *mongodb.Source, after cdc.Position, at time.Time, pageBytes int) (s *Stream, err error) {
+	if after == cdc.NoPosition {
+		after, err = positionAt(ctx, src, at)
+	}
+	if err == nil {
+		s, err = openAfter(ctx, src, after, pageBytes)
+	}
+	if !at.IsZero() && errors.As(err, new(*cdc.LostError)) {
+		return nil, fmt.Errorf("field start_at: %s is before the start of the oplog; choose a later time, or use stream_snapshot in its place", at.Format(time.RFC3339))
+	}
+	return s, err
+}
+
+// Began returns the position that the stream was opened after.
+func (s *Stream) Began() cdc.Position { return s.began }
+
+func openAfter(ctx context.Context, src *mongodb.Source, after cdc.Position, pageBytes int) (*Stream, error) {
 	if err := checkNotAhead(ctx, src, after); err != nil {
 		return nil, err
 	}
 	// The server accepts any earlier position while its oplog has never rolled,
 	// as after a restore into a new replica set. A start_at has whole seconds.
 	if after.Timestamp().T < src.InitiatedAt(ctx).T {
-		return nil, &LostError{Position: after}
+		return nil, &cdc.LostError{Position: after}
 	}
-	s := &Stream{src: src, position: after, sizer: source.NewSizer(src.Conf.BufferBytes/pageShare, src.Conf.ReadBatchSize)}
+	s := &Stream{src: src, began: after, position: after, pageBytes: pageBytes, sizer: mongodb.NewSizer(pageBytes, src.BatchSize)}
 	s.place.route.Trace = new(connection.Trace)
 	s.first = s.read(ctx)
-	if s.first.Err == nil && src.Mongos && len(s.first.Changes) == 0 {
+	if s.first.Err == nil && src.Mongos && len(s.first.events) == 0 {
 		// mongos reads nothing from its shards before the first poll.
 		s.first = s.read(ctx)
 	}
@@ -66,7 +85,7 @@ func Open(ctx context.Context, src *source.Source, after checkpoint.Position) (*
 // Close releases the server's cursor.
 func (s *Stream) Close(ctx context.Context) {
 	if s.cursor != nil {
-		source.Release(ctx, s.cursor.Close)
+		mongodb.Release(ctx, s.cursor.Close)
 		s.cursor = nil
 	}
 	if s.session != nil {
@@ -76,70 +95,70 @@ func (s *Stream) Close(ctx context.Context) {
 }
 
 // read returns the server's next reply as a page.
-func (s *Stream) read(ctx context.Context) Page {
+func (s *Stream) read(ctx context.Context) page {
 	began, before := time.Now(), s.position
-	page, err := s.pollAnyMember(ctx)
+	p, err := s.pollAnyMember(ctx)
 	if err != nil {
-		return Page{Err: describe(s.src, s.position, err)}
+		return failed(describe(s.src, s.position, err))
 	}
-	stuck := s.judge(ctx, &page, s.position > before || page.Behind, time.Since(began))
-	s.relocate(ctx, &page, stuck)
+	stuck := s.judge(ctx, &p, s.position > before || p.Behind, time.Since(began))
+	s.relocate(ctx, &p, stuck)
 	if s.cursor != nil && s.cursor.ID() == 0 {
 		// A dropped database ends the cursor; the next poll starts after that.
 		s.Close(ctx)
 	}
-	return page
+	return p
 }
 
 // pollOrRewind polls, from the position's cluster time if the server cannot use
 // its token. That repeats a few changes and loses none.
-func (s *Stream) pollOrRewind(ctx context.Context) (Page, error) {
-	page, err := s.pollOrTrim(ctx)
+func (s *Stream) pollOrRewind(ctx context.Context) (page, error) {
+	p, err := s.pollOrTrim(ctx)
 	if unusableToken(err) && !s.byTime {
 		s.Close(ctx)
 		s.byTime = true
-		page, err = s.pollOrTrim(ctx)
+		p, err = s.pollOrTrim(ctx)
 	}
-	return page, err
+	return p, err
 }
 
-func (s *Stream) poll(ctx context.Context) (Page, error) {
-	ctx = connection.Awaiting(s.place.route.On(ctx), s.src.Conf.ReadMaxWait)
+func (s *Stream) poll(ctx context.Context) (page, error) {
+	ctx = connection.Awaiting(s.place.route.On(ctx), s.src.MaxWait)
 	if err := s.ensureCursor(ctx); err != nil {
-		return Page{}, err
+		return page{}, err
 	}
 	cursorID := s.cursor.ID()
 
-	asked, slab := s.sizer.Next(), s.src.NewSlab()
+	asked, slab := s.sizer.Next(), mongodb.Slab{}
 	s.cursor.SetBatchSize(s.sizer.BatchSize())
-	var page Page
-	var last Change
+	var p page
+	var last change
 	events := 0
 	for s.cursor.TryNext(ctx) {
 		left := s.cursor.RemainingBatchLength()
 		if events++; events == 1 {
-			page.Changes = make([]Change, 0, left+1)
+			p.events = make([]change, 0, left+1)
 		}
-		change := parse(slab.Keep(s.cursor.Current), &last)
-		if change.split != nil || s.fragments.open() {
-			event, err := s.fragments.add(change.Event, change.split)
+		c := parse(slab.Keep(s.cursor.Current), &last)
+		if c.split != nil || s.fragments.open() {
+			event, err := s.fragments.add(c.Event, c.split)
 			if err != nil {
-				return Page{}, err
+				return page{}, err
 			}
-			change = parse(event, &last)
+			c = parse(event, &last)
 		}
-		if change.Event != nil {
-			last, page.Changes = change, append(page.Changes, change)
+		if c.Event != nil {
+			last, p.events = c, append(p.events, c)
 		}
 		if left == 0 {
 			break
 		}
 	}
 	if err := s.cursor.Err(); err != nil {
-		return Page{}, err
+		return page{}, err
 	}
 	if err := s.countResume(cursorID); err != nil {
-		return Page{}, err
+		return page{}, err
 	}
 	s.sizer.Observe(events, slab.Bytes)
 
@@ -151,16 +170,16 @@ func (s *Stream) poll(ctx context.Context) (Page, error) {
 		s.position, s.byTime = reached, false
 	}
 	const halfReply = 8 << 20 // a reply this large may have been cut at 16 MB
-	page.Position, page.ReadAt, page.slabs = s.position, time.Now(), []*source.Slab{slab}
-	page.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && page.endsLongAgo()
-	return page, nil
+	p.Position, p.readAt, p.bytes = s.position, time.Now(), slab.Bytes
+	p.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && p.endsLongAgo()
+	return p, nil
 }
 
 // endsLongAgo reports whether the page's last change is old. mongos replies with
 // what its shards have sent so far, so a short reply does not mean that it has caught up.
-func (p *Page) endsLongAgo() bool {
+func (p *page) endsLongAgo() bool {
 	const old = 5 * time.Second
-	return len(p.Changes) > 0 && p.ReadAt.Sub(time.Unix(int64(p.Changes[len(p.Changes)-1].Time.T), 0)) > old
+	return len(p.events) > 0 && p.readAt.Sub(time.Unix(int64(p.events[len(p.events)-1].Time.T), 0)) > old
 }
 
 func (s *Stream) ensureCursor(ctx context.Context) (err error) {
@@ -183,6 +202,6 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 	if s.place.onDetour() {
 		src = src.OnAnyMember()
 	}
-	s.cursor, err = watch(mongo.NewSessionContext(ctx, s.session), src, opts, true, s.trim...)
+	s.cursor, err = watch(mongo.NewSessionContext(ctx, s.session), src, opts, s.trim...)
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const (
@@ -26,31 +26,31 @@ const (
 // begun again for ever. A deadline overrides that option, but one long deadline
 // will not do: until it passes, the driver retries a failing server without a
 // pause and reports nothing.
-func (s *Stream) pollExtending(ctx context.Context) (Page, error) {
+func (s *Stream) pollExtending(ctx context.Context) (page, error) {
 	for {
 		began := time.Now()
 		limited, cancel := s.limit(ctx)
-		page, err := s.poll(limited)
+		p, err := s.poll(limited)
 		cancel()
 		took := time.Since(began)
 
 		outOfTime := mongo.IsTimeout(err) && took >= s.timeout/2 && !errors.As(err, new(topology.ServerSelectionError))
 		if outOfTime || s.timeout > 0 {
-			s.timeout = 2*max(took, s.src.Conf.ReadMaxWait) + spareTime
+			s.timeout = 2*max(took, s.src.MaxWait) + spareTime
 		}
 		if !outOfTime {
-			return page, err
+			return p, err
 		}
 		s.Close(ctx)
 
 		// A stream that scans nothing tells a long scan from a failing server.
 		limited, cancel = s.limit(ctx)
-		probe, err := watch(limited, s.src, options.ChangeStream().SetBatchSize(0), true)
+		probe, err := watch(limited, s.src, options.ChangeStream().SetBatchSize(0))
 		cancel()
 		if err != nil {
-			return Page{}, err
+			return page{}, err
 		}
-		source.Release(ctx, probe.Close)
+		mongodb.Release(ctx, probe.Close)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
 )
 
 // place is a location: the names and indexes that lead to it.

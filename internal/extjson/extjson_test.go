@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/bsontest"
+	"github.com/mongocdc/mongocdc/integration/bsontest"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 

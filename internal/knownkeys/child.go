@@ -18,8 +18,8 @@ const (
 )
 
 // fill runs the known_keys input to its end, into the spool.
-func (l *Listing) fill(ctx context.Context) error {
-	child, err := l.src.Conf.Gap.KnownKeys()
+func (l *Listing) fill(ctx context.Context, open func() (*service.OwnedInput, error)) error {
+	child, err := open()
 	if err != nil {
 		return err
 	}

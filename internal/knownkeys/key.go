@@ -11,14 +11,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // longestKey is the most bytes of one listed key.
 const longestKey = 1 << 20
 
 // parseKey returns the key with its fields in the order of a document_key.
-func parseKey(body []byte, coll *source.Collection) (bson.Raw, error) {
+func parseKey(body []byte, coll *cdc.Collection) (bson.Raw, error) {
 	if len(body) > longestKey {
 		return nil, fmt.Errorf("it is longer than %d bytes", longestKey)
 	}
@@ -30,11 +30,11 @@ func parseKey(body []byte, coll *source.Collection) (bson.Raw, error) {
 	if err := bson.UnmarshalExtJSON(body, false, &given); err != nil {
 		return nil, err
 	}
-	id := source.ID(given)
+	id := cdc.ID(given)
 	if id.IsZero() || id.Type == bson.TypeArray || id.Type == bson.TypeRegex || id.Type == bson.TypeUndefined {
 		return nil, errors.New("it has no _id that a document could have")
 	}
-	if inner, isDocument := id.DocumentOK(); isDocument && slices.ContainsFunc(source.FieldNames(inner), isOperator) {
+	if inner, isDocument := id.DocumentOK(); isDocument && slices.ContainsFunc(cdc.FieldNames(inner), isOperator) {
 		return nil, errors.New("its _id is no Extended JSON value")
 	}
 	if !coll.Exists() {
@@ -44,7 +44,7 @@ func parseKey(body []byte, coll *source.Collection) (bson.Raw, error) {
 	var fields []byte
 	for _, name := range coll.KeyFields() {
 		if value, err := given.LookupErr(name); err == nil {
-			fields = source.AppendField(fields, name, value)
+			fields = cdc.AppendField(fields, name, value)
 		}
 	}
 	key := bsoncore.BuildDocument(nil, fields)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 func document(t *testing.T, extJSON string) (doc bson.Raw) {
@@ -18,7 +18,7 @@ func document(t *testing.T, extJSON string) (doc bson.Raw) {
 }
 
 func TestAKeyComesOutInTheOrderOfADocumentKey(t *testing.T) {
-	sharded := &source.Collection{UUID: "u", ShardKey: []string{"region", "owner.id"}}
+	sharded := &cdc.Collection{UUID: "u", ShardKey: []string{"region", "owner.id"}}
 	for given, want := range map[string]string{
 		`{"_id": 1, "owner.id": 2, "region": "eu"}`: `{"region": "eu", "owner.id": 2, "_id": 1}`,
 		`{"_id": 9007199254740993}`:                 `{"_id": {"$numberLong": "9007199254740993"}}`,
@@ -50,7 +50,7 @@ func TestAMalformedKeyIsRefused(t *testing.T) {
 		`{"_id": 1, "_id": 2}`:                          "once each",
 		`{"_id": "` + strings.Repeat("x", 1<<20) + `"}`: "longer than",
 	} {
-		_, err := parseKey([]byte(body), &source.Collection{UUID: "u"})
+		_, err := parseKey([]byte(body), &cdc.Collection{UUID: "u"})
 		assert.ErrorContains(t, err, cause, "%.60s", body)
 	}
 }

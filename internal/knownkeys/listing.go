@@ -17,39 +17,38 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // Listing is the vetted keys of a destination. It is not safe for concurrent use.
 type Listing struct {
-	src         *source.Source
+	src         *mongodb.Source
 	log         *service.Logger
 	collections map[string]*listed
-	// AbsentAt is a cluster time by which each listed collection that does not
-	// exist had gone. It is zero if they all exist.
-	AbsentAt bson.Timestamp
+	// SeenAt is a cluster time by which the listing had ended, or the last Check.
+	SeenAt cdc.Time
+	// Absent says that a listed collection does not exist.
+	Absent bool
 
 	// spool holds a BSON document {collection: key} for each key.
 	spool  *os.File
 	unread *bufio.Reader
 	// messages counts those read, blank ones included, so that it is a line number.
 	messages int64
-	// Total counts the keys in the spool, Checked those that are done, and Gone
-	// those of them that the source lacks.
-	Total, Checked, Gone int64
+	// Total counts the keys in the spool, and Checked those that are done.
+	Total, Checked int64
 }
 
 // listed is what a listing holds for one collection.
 type listed struct {
-	*source.Collection
+	*cdc.Collection
 	census    *census
 	spellings spellings
-	// spared is set once it has been logged that its keys are not deleted.
-	spared bool
 }
 
 // Read runs the known_keys input to its end. The caller closes the listing.
-func Read(ctx context.Context, src *source.Source, log *service.Logger) (*Listing, error) {
+func Read(ctx context.Context, src *mongodb.Source, open func() (*service.OwnedInput, error), log *service.Logger) (*Listing, error) {
 	spool, err := os.CreateTemp("", "mongocdc-keys-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the listing on disk; point TMPDIR at a writable folder: %w", err)
@@ -58,7 +57,7 @@ func Read(ctx context.Context, src *source.Source, log *service.Logger) (*Listin
 	_ = os.Remove(spool.Name())
 	l := &Listing{src: src, log: log, collections: map[string]*listed{}, spool: spool}
 
-	if err = l.fill(ctx); err == nil {
+	if err = l.fill(ctx, open); err == nil {
 		err = l.vet(ctx)
 	}
 	if err == nil {
@@ -89,17 +88,17 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	}
 	key, err := parseKey(body, of.Collection)
 	if err != nil {
-		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, of.Name, err)
+		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, of.Namespace.Collection, err)
 	}
-	of.census.note(source.ID(key))
-	of.spellings.note(source.ID(key))
+	of.census.note(cdc.ID(key))
+	of.spellings.note(cdc.ID(key))
 	l.Total++
-	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Name, key)))
+	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Namespace.Collection, key)))
 	return err
 }
 
 func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*listed, error) {
-	scope := l.src.Conf.Scope
+	scope := l.src.Scope
 	name, _ := msg.MetaGet("collection")
 	if name == "" {
 		if len(scope.Names) != 1 || len(scope.Patterns.Texts) > 0 {
@@ -110,28 +109,23 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if of := l.collections[name]; of != nil {
 		return of, nil
 	}
-	if !scope.Captures(name) {
+	ns := cdc.Namespace{Database: scope.Database, Collection: name}
+	if !l.src.Captures(ns) {
 		return nil, fmt.Errorf("its collection %q is not captured", name)
 	}
-	coll, err := l.src.Refresh(ctx, name)
+	coll, err := l.src.Refresh(ctx, ns)
 	if err != nil {
 		return nil, err
 	}
 	if err := l.src.CheckKnownKeys(coll); err != nil {
 		return nil, err
 	}
-	now, err := l.src.Now(ctx)
-	if err != nil {
-		return nil, err
-	}
-	texts, err := l.sample(ctx, name, now, ofKind(bson.TypeString), watchedStrings)
+	texts, err := l.sample(ctx, ns, coll.SeenAt, ofKind(bson.TypeString), watchedStrings)
 	if err != nil {
 		return nil, err
 	}
 	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts)}
-	if !coll.Exists() {
-		l.AbsentAt = now
-	}
+	l.Absent = l.Absent || !coll.Exists()
 	l.collections[name] = of
 	return of, nil
 }

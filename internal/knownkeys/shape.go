@@ -7,7 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // lookalikes are the types that ordinary JSON and text columns turn into strings.
@@ -51,7 +51,7 @@ func appendShape(dst []byte, v bson.RawValue) []byte {
 		return append(dst, subtype)
 	}
 	if doc, isDocument := v.DocumentOK(); isDocument {
-		for name, value := range source.Fields(doc) {
+		for name, value := range cdc.Fields(doc) {
 			dst = appendShape(append(append(dst, name...), 0), value)
 		}
 		return append(dst, 0)
@@ -74,7 +74,7 @@ func appendFamily(dst []byte, v bson.RawValue) []byte {
 		return appendShape(dst, v)
 	}
 	var fields [][]byte
-	for name, value := range source.Fields(doc) {
+	for name, value := range cdc.Fields(doc) {
 		fields = append(fields, appendFamily(slices.Concat(name, []byte{0}), value))
 	}
 	slices.SortFunc(fields, bytes.Compare)

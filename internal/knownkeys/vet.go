@@ -12,7 +12,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/internal/source"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const cure = "list each document_key exactly as it was emitted, in Extended JSON, or remove a stale row from the destination by hand"
@@ -24,13 +25,14 @@ func (l *Listing) vet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.SeenAt = now
 	all, err := l.src.List(ctx)
 	if err != nil {
 		return err
 	}
 	for _, coll := range all {
-		held, err := l.sample(ctx, coll.Name, now, nil, 1)
-		switch of := l.collections[coll.Name]; {
+		held, err := l.sample(ctx, coll.Namespace, now, nil, 1)
+		switch of := l.collections[coll.Collection]; {
 		case err != nil:
 			return err
 		case len(held) == 0:
@@ -41,7 +43,7 @@ func (l *Listing) vet(ctx context.Context) error {
 		case len(l.collections) == 0:
 			return errors.New("it lists no key at all; it must list everything that the destination holds, each time it is opened")
 		default:
-			l.log.Warnf("gap_repair.known_keys lists no key of collection %q, so its deletes in the gap are not recovered", coll.Name)
+			l.log.Warnf("gap_repair.known_keys lists no key of collection %q, so its deletes in the gap are not recovered", coll.Collection)
 		}
 	}
 	return nil
@@ -49,19 +51,19 @@ func (l *Listing) vet(ctx context.Context) error {
 
 func (l *Listing) vetCollection(ctx context.Context, of *listed, now bson.Timestamp, held []bson.RawValue) error {
 	// Looking the examples up finds the forms that are too rare for a sample.
-	filters := []bson.D{source.AnyID(slices.Collect(maps.Values(of.census.examples)))}
+	filters := []bson.D{mongodb.AnyID(slices.Collect(maps.Values(of.census.examples)))}
 	for _, kind := range of.census.telling() {
 		filters = append(filters, ofKind(kind))
 	}
 	for _, filter := range filters {
-		more, err := l.sample(ctx, of.Name, now, filter, mostForms)
+		more, err := l.sample(ctx, of.Namespace, now, filter, mostForms)
 		if err != nil {
 			return err
 		}
 		held = append(held, more...)
 	}
 	if err := cmp.Or(of.census.doubt(held), of.spellings.doubt()); err != nil {
-		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", of.Name, err, cure)
+		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", of.Namespace.Collection, err, cure)
 	}
 	return nil
 }
@@ -79,11 +81,11 @@ func ofKind(kind bson.Type) bson.D {
 }
 
 // sample returns the first _ids that match a filter.
-func (l *Listing) sample(ctx context.Context, collection string, now bson.Timestamp, filter bson.D, most int64) (ids []bson.RawValue, err error) {
+func (l *Listing) sample(ctx context.Context, ns cdc.Namespace, now bson.Timestamp, filter bson.D, most int64) (ids []bson.RawValue, err error) {
 	opts := options.Find().SetProjection(bson.D{{Key: "_id", Value: 1}}).SetLimit(most)
-	err = l.src.Find(ctx, source.Query{Collection: collection, After: now, Filter: filter, Options: opts}, func(cursor *mongo.Cursor) error {
+	err = l.src.Find(ctx, mongodb.Query{Namespace: ns, After: now, Filter: filter, Options: opts}, func(cursor *mongo.Cursor) error {
 		for cursor.Next(ctx) {
-			ids = append(ids, source.ID(slices.Clone(cursor.Current)))
+			ids = append(ids, cdc.ID(slices.Clone(cursor.Current)))
 		}
 		return nil
 	})

@@ -5,28 +5,23 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/config"
-	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/source"
 )
 
-// Change adds the message for an operation on a document.
-func (e *Encoder) Change(c *changestream.Change) error {
-	return blame(e.change(*c), c.Collection, c.Key)
-}
-
-func (e *Encoder) change(c changestream.Change) (err error) {
-	mode := e.conf.DocumentMode
-	describesUpdate := c.Operation == changestream.Update && (mode == config.PartialUpdate || mode == config.ChangeEvent)
-	if c.Before, err = e.admit(c.Collection, c.Before); err != nil {
+// change adds the message for an operation on a document.
+func (e *Encoder) change(c cdc.Change) (err error) {
+	mode := e.opts.Mode
+	e.turnTo(c.Collection, c.UUID)
+	describesUpdate := c.Operation == cdc.Update && (mode == cdc.PartialUpdate || mode == cdc.ChangeEvent)
+	if c.Before, err = e.admit(c.Before); err != nil {
 		return err
 	}
-	if c.Document, err = e.admit(c.Collection, c.Document); err != nil {
+	if c.Document, err = e.admit(c.Document); err != nil {
 		return err
 	}
 	if describesUpdate {
-		if c.Description, err = c.Collection.Excluded.UpdateDescription(c.Description); err != nil {
+		if c.Description, err = e.excluded.UpdateDescription(c.Description); err != nil {
 			return err
 		}
 	}
@@ -36,15 +31,15 @@ func (e *Encoder) change(c changestream.Change) (err error) {
 		e.hashed = append(append(e.hashed, c.Operation...), c.Key...)
 	}
 	p := parts{
-		operation: string(c.Operation), collection: c.Collection.Name, schema: e.tracker.Value(),
+		operation: string(c.Operation), namespace: c.Collection.Namespace, schema: e.tracker.Value(),
 		time: c.Time, id: newEventID(e.hashed), key: c.Key, session: c.Session, transaction: c.Transaction,
 		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
 	}
 
 	switch {
-	case mode == config.ChangeEvent && c.Derived:
+	case mode == cdc.ChangeEvent && c.Derived:
 		err = e.appendOwnEvent(&p, c.Document)
-	case mode == config.ChangeEvent:
+	case mode == cdc.ChangeEvent:
 		err = e.appendEvent(&c)
 	case describesUpdate:
 		err = e.appendOperations(&c)
@@ -63,20 +58,20 @@ func (e *Encoder) change(c changestream.Change) (err error) {
 		e.key = c.AppendPosition(e.key[:0])
 		p.resume = e.key
 	}
-	if mode == config.Images && c.Document != nil {
+	if mode == cdc.Images && c.Document != nil {
 		p.before = c.Before
 	}
 	return e.finish(&p)
 }
 
 func (e *Encoder) appendDocument(doc bson.Raw) (err error) {
-	e.bodies, err = extjson.AppendDocument(e.bodies, doc, e.conf.JSONMode)
+	e.bodies, err = extjson.AppendDocument(e.bodies, doc, e.opts.JSON)
 	return err
 }
 
 // appendMember appends prefix and then a value.
 func (e *Encoder) appendMember(prefix string, value bson.RawValue) (err error) {
-	e.bodies, err = extjson.AppendValue(append(e.bodies, prefix...), value, e.conf.JSONMode)
+	e.bodies, err = extjson.AppendValue(append(e.bodies, prefix...), value, e.opts.JSON)
 	return err
 }
 
@@ -89,9 +84,9 @@ func embedded(doc bson.Raw) bson.RawValue {
 
 // appendEvent writes the event with the change's own documents in place of the
 // server's, since those have had their excluded fields removed.
-func (e *Encoder) appendEvent(c *changestream.Change) error {
+func (e *Encoder) appendEvent(c *cdc.Change) error {
 	separator := byte('{')
-	for name, value := range source.Fields(c.Event) {
+	for name, value := range cdc.Fields(c.Event) {
 		switch string(name) {
 		case "fullDocument":
 			value = embedded(c.Document)
@@ -105,7 +100,7 @@ func (e *Encoder) appendEvent(c *changestream.Change) error {
 			return err
 		}
 	}
-	if c.Operation == changestream.Update && e.conf.FullDocument == config.LookedUp {
+	if c.Operation == cdc.Update && e.opts.FullDocument == cdc.LookedUp {
 		if err := e.appendMember(`,"fullDocument":`, embedded(c.Document)); err != nil {
 			return err
 		}
@@ -115,12 +110,12 @@ func (e *Encoder) appendEvent(c *changestream.Change) error {
 }
 
 // appendOperations writes the body of an update in partial_update mode.
-func (e *Encoder) appendOperations(c *changestream.Change) error {
-	if err := e.appendMember(`{"_id":`, source.ID(c.Key)); err != nil {
+func (e *Encoder) appendOperations(c *cdc.Change) error {
+	if err := e.appendMember(`{"_id":`, cdc.ID(c.Key)); err != nil {
 		return err
 	}
 	e.bodies = append(e.bodies, `,"operations":[`...)
-	for i, edit := range changestream.Edits(c.Description) {
+	for i, edit := range cdc.Edits(c.Description) {
 		if i > 0 {
 			e.bodies = append(e.bodies, ',')
 		}
@@ -130,7 +125,7 @@ func (e *Encoder) appendOperations(c *changestream.Change) error {
 			e.bodies, separator = extjson.AppendString(append(e.bodies, separator), component), ','
 		}
 		e.bodies = append(append(append(e.bodies, `],"type":"`...), edit.Kind...), `","value":`...)
-		if length, isNumber := edit.Value.AsInt64OK(); isNumber && edit.Kind == changestream.Truncate {
+		if length, isNumber := edit.Value.AsInt64OK(); isNumber && edit.Kind == cdc.Truncate {
 			e.bodies = strconv.AppendInt(e.bodies, length, 10)
 		} else if err := e.appendMember("", edit.Value); err != nil {
 			return err

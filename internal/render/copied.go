@@ -6,54 +6,36 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/config"
-	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/source"
 )
 
 const opRead = "read"
 
-// Origin says which copy emits a message.
-type Origin struct {
-	Collection *source.Collection
-	Reason     checkpoint.Reason
-	Backfill   string
-	// Started tells this copy from others of the collection.
-	Started bson.Timestamp
-	// After is a cluster time that what was read is at least as new as.
-	After bson.Timestamp
-}
-
-// Read adds the message for a copied document.
-func (e *Encoder) Read(from *Origin, doc bson.Raw) error {
+// read adds the message for a copied document.
+func (e *Encoder) read(from *cdc.Origin, doc bson.Raw) error {
 	e.key = from.Collection.AppendKey(e.key[:0], doc)
 	keyEnd := len(e.key)
-	e.key = source.AppendIDKey(e.key, source.ID(doc))
+	e.key = cdc.AppendIDKey(e.key, cdc.ID(doc))
 	key, bound := e.key[:keyEnd], e.key[keyEnd:]
 	return blame(e.copied(from, opRead, key, doc, bound), from.Collection, key)
 }
 
-// Gone adds the delete of a key that a repair found missing from the source.
-func (e *Encoder) Gone(from *Origin, key bson.Raw) error {
-	return blame(e.copied(from, string(changestream.Delete), key, nil, nil), from.Collection, key)
-}
-
-func (e *Encoder) copied(from *Origin, operation string, key, doc bson.Raw, resume []byte) error {
-	doc, err := e.admit(from.Collection, doc)
+func (e *Encoder) copied(from *cdc.Origin, operation string, key, doc bson.Raw, resume []byte) error {
+	e.turnTo(from.Collection, from.Collection.UUID)
+	doc, err := e.admit(doc)
 	if err != nil {
 		return err
 	}
 	p := parts{
-		operation: operation, collection: from.Collection.Name, reason: from.Reason, schema: e.tracker.Value(),
+		operation: operation, namespace: from.Collection.Namespace, reason: from.Reason, schema: e.tracker.Value(),
 		time: from.After, key: key, resume: resume, whole: !from.Collection.MayHaveTwins(),
 	}
 	e.hashed = append(e.appendCopyIdentity(e.hashed[:0], from, operation), key...)
 	p.id = newEventID(binary.BigEndian.AppendUint64(e.hashed, xxhash.Sum64(doc)))
 
 	switch {
-	case e.conf.DocumentMode == config.ChangeEvent:
+	case e.opts.Mode == cdc.ChangeEvent:
 		err = e.appendOwnEvent(&p, doc)
 	case doc != nil:
 		err = e.appendDocument(doc)
@@ -66,8 +48,8 @@ func (e *Encoder) copied(from *Origin, operation string, key, doc bson.Raw, resu
 	return e.finish(&p)
 }
 
-func (e *Encoder) appendCopyIdentity(dst []byte, from *Origin, operation string) []byte {
-	for _, text := range [...]string{operation, e.conf.Scope.Database, from.Collection.Name, from.Backfill} {
+func (e *Encoder) appendCopyIdentity(dst []byte, from *cdc.Origin, operation string) []byte {
+	for _, text := range [...]string{operation, from.Collection.Database, from.Collection.Collection, from.Backfill} {
 		dst = append(append(dst, text...), 0)
 	}
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, from.Started.T), from.Started.I)
@@ -78,8 +60,8 @@ func (e *Encoder) appendCopyIdentity(dst []byte, from *Origin, operation string)
 func (e *Encoder) appendOwnEvent(p *parts, doc bson.Raw) error {
 	e.bodies = p.id.appendTo(append(e.bodies, `{"_id":{"_data":"`...))
 	e.bodies = extjson.AppendString(append(e.bodies, `"},"operationType":`...), p.operation)
-	e.bodies = extjson.AppendString(append(e.bodies, `,"ns":{"db":`...), e.conf.Scope.Database)
-	e.bodies = extjson.AppendString(append(e.bodies, `,"coll":`...), p.collection)
+	e.bodies = extjson.AppendString(append(e.bodies, `,"ns":{"db":`...), p.namespace.Database)
+	e.bodies = extjson.AppendString(append(e.bodies, `,"coll":`...), p.namespace.Collection)
 	stamp := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(e.hashed[:0], p.time.I), p.time.T)
 	err := e.appendMember(`},"clusterTime":`, bson.RawValue{Type: bson.TypeTimestamp, Value: stamp})
 	if err == nil {

@@ -1,3 +1,6 @@
+// Package render gives changes, copied documents and control events the bodies
+// and metadata that users see. It is where excluded fields are removed and
+// schemas are widened; it knows nothing of delivery.
 package render
 
 import (
@@ -8,31 +11,47 @@ import (
 	"hash/maphash"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/checkpoint"
-	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/internal/extjson"
-	"github.com/mongocdc/mongocdc/internal/source"
 	"github.com/mongocdc/mongocdc/schema"
 )
 
 // overhead stands for the memory that a message takes beside its bytes.
 const overhead = 512
 
-// Encoder collects messages until they are flushed. It writes into buffers that
-// it reuses, so a flush costs a few allocations however many messages it has.
-// It is not safe for concurrent use. After an error it must be reset.
+// Options says what messages hold.
+type Options struct {
+	Mode cdc.DocumentMode
+	// FullDocument is set in every mode, to what that mode implies.
+	FullDocument cdc.FullDocument
+	JSON         extjson.Mode
+	Exclusions   exclude.ByCollection
+}
+
+// Encoder writes into buffers that it reuses, so a run of messages costs a few
+// allocations however long it is. It is not safe for concurrent use.
 type Encoder struct {
-	conf    *config.Config
+	opts    Options
 	schemas *schema.Set
 	seed    maphash.Seed
+	aliases cdc.Aliases
 
-	// tracker belongs to collection, the one last encoded.
-	collection *source.Collection
+	// excluded and tracker belong to the collection last encoded.
+	collection *cdc.Collection
+	uuid       cdc.UUID
+	excluded   *exclude.Paths
 	tracker    *schema.Tracker
-	shared     *shared
+	// unions keeps the paths of a collection with several names, by those names.
+	unions map[string]*exclude.Paths
+	// kind is that of the last message, which had this reason and schema.
+	kind   *cdc.Kind
+	reason cdc.Reason
+	schema any
 
 	drafts       []draft
 	bodies, text []byte
@@ -42,25 +61,43 @@ type Encoder struct {
 // draft is a message whose bytes are still in the encoder's buffers. The
 // offsets say where each part ends; each begins where the one before it ends.
 type draft struct {
-	Message
+	cdc.Message
 	bodyEnd                                                      int
 	timeEnd, idEnd, keyEnd, resumeEnd, transactionEnd, beforeEnd int
 }
 
 // NewEncoder returns an encoder that widens the given schemas.
-func NewEncoder(conf *config.Config, schemas *schema.Set) *Encoder {
-	return &Encoder{conf: conf, schemas: schemas, seed: maphash.MakeSeed()}
+func NewEncoder(opts Options, schemas *schema.Set) *Encoder {
+	return &Encoder{opts: opts, schemas: schemas, seed: maphash.MakeSeed(), unions: map[string]*exclude.Paths{}}
 }
 
-// Size returns about how much memory the collected messages will take.
-func (e *Encoder) Size() int { return len(e.bodies) + len(e.text) + overhead*len(e.drafts) }
+// Encode returns a message for each of the first items, until they have reached
+// limit bytes, and about how much memory they take.
+func (e *Encoder) Encode(content cdc.Content, limit int) (messages []cdc.Message, size int, err error) {
+	e.drafts, e.bodies, e.text = e.drafts[:0], e.bodies[:0], e.text[:0]
+	e.aliases, e.collection = content.Aliases, nil
+	for i := 0; i < content.Len() && (i == 0 || e.size() < limit) && err == nil; i++ {
+		switch {
+		case content.Control != nil:
+			err = e.control(content.Control)
+		case len(content.Reads) > 0:
+			err = e.read(content.Origin, content.Reads[i])
+		case len(content.Deletes) > 0:
+			err = blame(e.copied(content.Origin, string(cdc.Delete), content.Deletes[i], nil, nil), content.Origin.Collection, content.Deletes[i])
+		default:
+			c := &content.Changes[i]
+			err = blame(e.change(*c), c.Collection, c.Key)
+		}
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	return e.messages(), e.size(), nil
+}
 
-// Reset drops the collected messages.
-func (e *Encoder) Reset() { e.drafts, e.bodies, e.text = e.drafts[:0], e.bodies[:0], e.text[:0] }
+func (e *Encoder) size() int { return len(e.bodies) + len(e.text) + overhead*len(e.drafts) }
 
-// Flush returns the collected messages and their size.
-func (e *Encoder) Flush() (messages []Message, size int) {
-	defer e.Reset()
+func (e *Encoder) messages() []cdc.Message {
 	bodies, text := bytes.Clone(e.bodies), string(e.text)
 	bodyAt, textAt := 0, 0
 	upTo := func(end int) string {
@@ -68,26 +105,26 @@ func (e *Encoder) Flush() (messages []Message, size int) {
 		textAt = end
 		return part
 	}
-	messages = make([]Message, len(e.drafts))
+	messages := make([]cdc.Message, len(e.drafts))
 	for i := range e.drafts {
 		d, m := &e.drafts[i], &messages[i]
 		*m = d.Message
-		m.body, bodyAt = bodies[bodyAt:d.bodyEnd:d.bodyEnd], d.bodyEnd
-		m.time, m.EventID, m.key = upTo(d.timeEnd), upTo(d.idEnd), upTo(d.keyEnd)
-		m.Resume, m.transaction, m.before = upTo(d.resumeEnd), upTo(d.transactionEnd), upTo(d.beforeEnd)
+		m.Body, bodyAt = bodies[bodyAt:d.bodyEnd:d.bodyEnd], d.bodyEnd
+		m.Time, m.EventID, m.Key = upTo(d.timeEnd), upTo(d.idEnd), upTo(d.keyEnd)
+		m.Resume, m.Transaction, m.Before = upTo(d.resumeEnd), upTo(d.transactionEnd), upTo(d.beforeEnd)
 	}
-	return messages, e.Size()
+	return messages
 }
 
 // parts is what a message's metadata is made from.
 type parts struct {
-	operation  string
-	collection string
-	reason     checkpoint.Reason
-	schema     any
-	time       bson.Timestamp
-	id         eventID
-	resume     []byte
+	operation string
+	namespace cdc.Namespace
+	reason    cdc.Reason
+	schema    any
+	time      bson.Timestamp
+	id        eventID
+	resume    []byte
 
 	key, before    bson.Raw
 	session        []byte
@@ -97,17 +134,15 @@ type parts struct {
 
 // finish adds a message whose body has just been appended to e.bodies.
 func (e *Encoder) finish(p *parts) (err error) {
-	d := draft{bodyEnd: len(e.bodies), Message: Message{
-		Operation: p.operation, Collection: p.collection, Whole: p.whole, missing: p.missing, shared: e.share(p),
-	}}
-	e.text = appendTime(e.text, p.time)
+	d := draft{bodyEnd: len(e.bodies), Message: cdc.Message{Kind: e.kindOf(p), Whole: p.whole, Missing: p.missing}}
+	e.text = cdc.OperationTime(p.time).AppendTo(e.text)
 	d.timeEnd = len(e.text)
 	e.text = p.id.appendTo(e.text)
 	d.idEnd = len(e.text)
 	if p.key != nil {
 		// By the value of _id, so that a change of its type or of the shard key stays in order too.
-		e.hashed = source.AppendComparable(append(append(e.hashed[:0], p.collection...), 0), source.ID(p.key))
-		d.Document, d.Key = maphash.Bytes(e.seed, e.hashed), maphash.Bytes(e.seed, p.key)
+		e.hashed = cdc.AppendComparable(append(append(e.hashed[:0], p.namespace.Collection...), 0), cdc.ID(p.key))
+		d.Document, d.Row = maphash.Bytes(e.seed, e.hashed), maphash.Bytes(e.seed, p.key)
 		if e.text, err = extjson.AppendDocument(e.text, p.key, extjson.Canonical); err != nil {
 			return err
 		}
@@ -120,7 +155,7 @@ func (e *Encoder) finish(p *parts) (err error) {
 	}
 	d.transactionEnd = len(e.text)
 	if p.before != nil {
-		if e.text, err = extjson.AppendDocument(e.text, p.before, e.conf.JSONMode); err != nil {
+		if e.text, err = extjson.AppendDocument(e.text, p.before, e.opts.JSON); err != nil {
 			return err
 		}
 	}
@@ -129,22 +164,22 @@ func (e *Encoder) finish(p *parts) (err error) {
 	return nil
 }
 
-func (e *Encoder) share(p *parts) *shared {
-	same := func(boxed any, text string) bool {
-		was, _ := boxed.(string)
-		return was == text
+func (e *Encoder) kindOf(p *parts) *cdc.Kind {
+	if k := e.kind; k != nil && k.Operation == p.operation && k.Namespace == p.namespace && e.reason == p.reason && sameSchema(e.schema, p.schema) {
+		return k
 	}
-	box := func(text string) any {
-		if text == "" {
-			return nil
-		}
-		return text
+	metadata := append(make([]cdc.Metadatum, 0, 5), cdc.Metadatum{Key: "operation", Value: p.operation}, cdc.Metadatum{Key: "database", Value: p.namespace.Database})
+	if p.namespace.Collection != "" {
+		metadata = append(metadata, cdc.Metadatum{Key: "collection", Value: p.namespace.Collection})
 	}
-	s := e.shared
-	if s == nil || !same(s.operation, p.operation) || !same(s.collection, p.collection) || !same(s.reason, string(p.reason)) || !sameSchema(s.schema, p.schema) {
-		e.shared = &shared{box(p.operation), e.conf.Scope.Database, box(p.collection), box(string(p.reason)), p.schema}
+	if p.reason != "" {
+		metadata = append(metadata, cdc.Metadatum{Key: "snapshot_reason", Value: string(p.reason)})
 	}
-	return e.shared
+	if p.schema != nil {
+		metadata = append(metadata, cdc.Metadatum{Key: "schema", Value: p.schema})
+	}
+	e.kind, e.reason, e.schema = &cdc.Kind{Operation: p.operation, Namespace: p.namespace, Metadata: metadata}, p.reason, p.schema
+	return e.kind
 }
 
 // sameSchema compares by identity: a tracker keeps one value until it widens.
@@ -152,17 +187,31 @@ func sameSchema(a, b any) bool {
 	return a == nil && b == nil || a != nil && b != nil && reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
 
+// turnTo prepares for a message of a collection. uuid says which one had the name then.
+func (e *Encoder) turnTo(coll *cdc.Collection, uuid cdc.UUID) {
+	if coll == e.collection && uuid == e.uuid {
+		return
+	}
+	e.collection, e.uuid, e.tracker = coll, uuid, e.schemas.Collection(coll.Namespace)
+	names := e.aliases.Names(coll.Namespace, uuid)
+	e.excluded = e.opts.Exclusions.Of(names[0])
+	if len(names) > 1 {
+		key := strings.Join(names, "\x00")
+		if e.unions[key] == nil {
+			e.unions[key] = e.opts.Exclusions.Of(names...)
+		}
+		e.excluded = e.unions[key]
+	}
+	e.tracker.Declare(coll.Validator, e.excluded)
+}
+
 // admit removes the excluded fields of a document, which may be nil, and widens
 // its collection's schema to fit the rest.
-func (e *Encoder) admit(coll *source.Collection, doc bson.Raw) (bson.Raw, error) {
-	if coll != e.collection {
-		e.collection, e.tracker = coll, e.schemas.Collection(coll.Name)
-		e.tracker.Declare(coll.Validator, coll.Excluded)
-	}
+func (e *Encoder) admit(doc bson.Raw) (bson.Raw, error) {
 	if doc == nil {
 		return nil, nil
 	}
-	doc, err := coll.Excluded.Document(doc)
+	doc, err := e.excluded.Document(doc)
 	if err == nil {
 		e.tracker.Observe(doc)
 	}
@@ -170,17 +219,11 @@ func (e *Encoder) admit(coll *source.Collection, doc bson.Raw) (bson.Raw, error)
 }
 
 // blame names the document that could not be encoded.
-func blame(err error, coll *source.Collection, key bson.Raw) error {
+func blame(err error, coll *cdc.Collection, key bson.Raw) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot encode document %v of collection %q: %w", key, coll.Name, err)
-}
-
-func appendTime(dst []byte, t bson.Timestamp) []byte {
-	dst = strconv.AppendUint(append(dst, `{"$timestamp":{"t":`...), uint64(t.T), 10)
-	dst = strconv.AppendUint(append(dst, `,"i":`...), uint64(t.I), 10)
-	return append(dst, "}}"...)
+	return fmt.Errorf("cannot encode document %v of collection %q: %w", key, coll.Collection, err)
 }
 
 // eventID is the first 128 bits of a SHA-256. Users store these to skip

@@ -10,11 +10,13 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
+	"github.com/mongocdc/mongocdc/internal/cache"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/changestream"
-	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 	"github.com/mongocdc/mongocdc/internal/preflight"
-	"github.com/mongocdc/mongocdc/internal/source"
-	"github.com/mongocdc/mongocdc/schema"
 )
 
 // inspect goes on past a problem wherever the next check does not depend on it.
@@ -24,21 +26,21 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	if r.problem(err) {
 		return
 	}
-	r.Hosts, r.Database = conf.Connection.Hosts(), conf.Scope.Database
-	r.Warnings = conf.Connection.Warnings()
+	r.Hosts, r.Database = conf.Source.Connection.Hosts(), conf.Source.Scope.Database
+	r.Warnings = conf.Source.Connection.Warnings()
 	// One short poll shows whether a stream can be read.
-	conf.ReadBatchSize, conf.ReadMaxWait = 1, 100*time.Millisecond
+	conf.Source.BatchSize, conf.Source.MaxWait = 1, 100*time.Millisecond
 
-	store := checkpoint.NewStore(pipeline, conf)
+	store := checkpoint.NewStore(cache.New(pipeline, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout), conf.Checkpoint.Key)
 	state := r.readCheckpoint(ctx, conf, store, pipeline)
-	conf.Scope.Own.Add(connection.OwnIn(pipeline, r.Database).Writers()...)
+	conf.Source.Own.Add(connection.OwnIn(pipeline, r.Database).Writers()...)
 
-	client, err := conf.Connection.Open(ctx)
+	client, err := conf.Source.Connection.Open(ctx)
 	if r.problem(err) {
 		return
 	}
-	defer source.Release(ctx, client.Disconnect)
-	src, err := source.New(ctx, client, conf)
+	defer mongodb.Release(ctx, client.Disconnect)
+	src, err := mongodb.New(ctx, client, conf.Source)
 	if r.problem(err) {
 		return
 	}
@@ -46,8 +48,8 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	if src.Mongos {
 		r.Server.Topology = "sharded cluster"
 	}
-	r.checkCollections(ctx, src, state)
-	r.checkStream(ctx, src, state, store)
+	r.checkCollections(ctx, &conf.Engine, src, state)
+	r.checkStream(ctx, &conf.Engine, src, state)
 	r.readOplog(ctx, src, state.Position)
 }
 
@@ -55,83 +57,84 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, store *checkpoint.Store, pipeline *service.Resources) *checkpoint.State {
 	if !pipeline.HasCache(conf.Checkpoint.Cache) {
 		r.problem(fmt.Errorf("no cache is labelled %q: add it under cache_resources, or pass its file with -r", conf.Checkpoint.Cache))
-		return &checkpoint.State{}
+		return checkpoint.NewState()
 	}
-	stored, err := store.Load(ctx)
+	stored, _, warnings, err := preflight.Load(ctx, &conf.Engine, conf.Source.Exclusions, store)
+	r.Warnings = append(r.Warnings, warnings...)
 	if r.problem(err) {
-		return &checkpoint.State{}
+		return checkpoint.NewState()
 	}
 	c := &checkpointReport{Cache: conf.Checkpoint.Cache, Key: conf.Checkpoint.Key, Stored: stored != nil}
 	if r.Checkpoint = c; !c.Stored {
-		return &checkpoint.State{}
+		return checkpoint.NewState()
 	}
-	if _, err := schema.Decode(stored.Schemas); err != nil {
-		r.problem(fmt.Errorf("the schemas at %s are corrupt: %w; restore the checkpoint, or remove its member \"schemas\"", store, err))
+	if stored.MissingParts > 0 {
+		r.problem(fmt.Errorf("the cache has lost %d parts of the checkpoint at %s, so their collections will count as newly added: use a cache that neither expires nor evicts entries", stored.MissingParts, store))
 	}
 	c.Position, c.Time, c.Written, c.LastEvent = stored.Position, stored.Position.Time(), stored.Written, stored.LastEvent
-	c.AgeSeconds, c.FinishedBackfills, c.KeysToCheck = new(seconds(c.Time, time.Now())), stored.Backfills, stored.CheckKeys
-	for _, cp := range stored.Copies {
-		c.Copies = append(c.Copies, copyReport{cp.CopyID, cp.Reason, cp.Planned(), cp.Done, max(cp.Done, cp.Estimated)})
+	c.AgeSeconds, c.FinishedBackfills = new(seconds(c.Time, time.Now())), stored.Backfills
+	for _, job := range stored.AllJobs() {
+		if job.Kind == checkpoint.CheckKeys {
+			c.KeysToCheck = true
+			continue
+		}
+		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated)})
 	}
 	return &stored.State
 }
 
-func (r *inputReport) checkCollections(ctx context.Context, src *source.Source, state *checkpoint.State) {
+func (r *inputReport) checkCollections(ctx context.Context, opts *engine.Options, src *mongodb.Source, state *checkpoint.State) {
 	collections, err := src.List(ctx)
 	if r.problem(err) {
 		return
 	}
 	for _, c := range collections {
-		r.Collections = append(r.Collections, collectionReport{c.Name, c.Images, c.ShardKey})
+		r.Collections = append(r.Collections, collectionReport{c.Collection, c.Images, c.ShardKey})
 	}
-	warnings, err := preflight.Review(ctx, src, collections, state)
+	warnings, err := preflight.Review(ctx, opts, src, collections, opts.UnfinishedBackfills(state))
 	r.Warnings = append(r.Warnings, warnings...)
-	r.problem(src.Conf.Conceal(err))
+	r.problem(src.Exclusions.Conceal(err))
 }
 
-func (r *inputReport) checkStream(ctx context.Context, src *source.Source, state *checkpoint.State, store *checkpoint.Store) {
-	var (
-		stream *changestream.Stream
-		err    error
-	)
-	if state.Position == "" {
-		stream, _, err = preflight.OpenFresh(ctx, src)
-	} else {
-		stream, err = changestream.Open(ctx, src, state.Position)
+func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src *mongodb.Source, state *checkpoint.State) {
+	var at time.Time
+	if state.Position == cdc.NoPosition {
+		at = opts.StartAt
 	}
+	stream, err := changestream.Open(ctx, src, state.Position, at, opts.Budget.StreamPage)
 	if err == nil {
 		stream.Close(ctx)
 	}
-	lost := state.Position != "" && errors.As(err, new(*changestream.LostError))
-	if r.StreamReadable = err == nil || lost; r.StreamReadable && state.Position != "" {
+	lost := state.Position != cdc.NoPosition && errors.As(err, new(*cdc.LostError))
+	if r.StreamReadable = err == nil || lost; r.StreamReadable && state.Position != cdc.NoPosition {
 		r.Checkpoint.Resumable = new(!lost)
 	}
 	if lost {
-		err = explainGap(src.Conf, state, store, err)
+		err = explainGap(opts, state, err)
 	}
-	r.problem(src.Conf.Conceal(err))
+	r.problem(src.Exclusions.Conceal(err))
 }
 
-func explainGap(conf *config.Config, state *checkpoint.State, store *checkpoint.Store, lost error) error {
-	if err := preflight.RefuseGap(conf, state, store, lost); err != nil {
+func explainGap(opts *engine.Options, state *checkpoint.State, lost error) error {
+	if err := opts.RefuseGap(state, lost, time.Now()); err != nil {
 		return err
 	}
 	next := "skips the changes since then, as on_unresumable_position: reset asks; set stream_snapshot: true or gap_repair first to repair the gap instead"
-	if conf.Gap.Repair {
+	if opts.OnGap == engine.Repair {
 		next = "repairs the gap with a copy; enlarge the oplog (replSetResizeOplog) to avoid another"
 	}
 	return fmt.Errorf("%w. The pipeline's next connection %s", lost, next)
 }
 
 // readOplog reports nothing through mongos, or for a user who may not read the oplog.
-func (r *inputReport) readOplog(ctx context.Context, src *source.Source, position checkpoint.Position) {
+func (r *inputReport) readOplog(ctx context.Context, src *mongodb.Source, position cdc.Position) {
 	oldest, err := src.OplogStart(ctx)
 	if err != nil {
 		return
 	}
 	start := time.Unix(int64(oldest.T), 0).UTC()
 	r.Oplog = &oplogReport{Start: start, WindowSeconds: seconds(start, time.Now())}
-	if position != "" {
+	if position != cdc.NoPosition {
 		r.Oplog.HeadroomSeconds = new(seconds(start, position.Time()))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // report is what status found. Its JSON names are an interface for scripts. A
@@ -59,12 +60,12 @@ type checkpointReport struct {
 	Key    string `json:"key"`
 	Stored bool   `json:"stored"`
 
-	Position   checkpoint.Position `json:"position,omitempty"`
-	Time       time.Time           `json:"position_time,omitzero"`
-	AgeSeconds *int64              `json:"age_seconds,omitempty"`
-	Written    time.Time           `json:"written,omitzero"`
-	Resumable  *bool               `json:"resumable,omitempty"`
-	LastEvent  checkpoint.Event    `json:"last_event,omitzero"`
+	Position   cdc.Position     `json:"position,omitempty"`
+	Time       time.Time        `json:"position_time,omitzero"`
+	AgeSeconds *int64           `json:"age_seconds,omitempty"`
+	Written    time.Time        `json:"written,omitzero"`
+	Resumable  *bool            `json:"resumable,omitempty"`
+	LastEvent  checkpoint.Event `json:"last_event,omitzero"`
 	// Copies are unfinished.
 	Copies            []copyReport `json:"copies,omitempty"`
 	FinishedBackfills []string     `json:"finished_backfills,omitempty"`
@@ -72,11 +73,12 @@ type checkpointReport struct {
 }
 
 type copyReport struct {
-	checkpoint.CopyID
-	Reason    checkpoint.Reason `json:"reason"`
-	Started   bool              `json:"started"`
-	Done      int64             `json:"done"`
-	Estimated int64             `json:"estimated"`
+	Collection string     `json:"collection"`
+	Backfill   string     `json:"backfill,omitempty"`
+	Reason     cdc.Reason `json:"reason"`
+	Started    bool       `json:"started"`
+	Done       int64      `json:"done"`
+	Estimated  int64      `json:"estimated"`
 }
 
 type oplogReport struct {

@@ -6,7 +6,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/changestream"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // edit is one step of an update: it sets or removes a field, or truncates an array.
@@ -20,14 +20,14 @@ type edit struct {
 // editsOf lists an updateDescription in the order in which it applies.
 func editsOf(description bson.Raw) []edit {
 	var edits []edit
-	for _, e := range changestream.Edits(description) {
+	for _, e := range cdc.Edits(description) {
 		switch e.Kind {
-		case changestream.Truncate:
+		case cdc.Truncate:
 			length, _ := e.Value.AsInt64OK()
 			edits = append(edits, edit{path: e.Names, truncate: true, length: int(max(length, 0))})
-		case changestream.Unset:
+		case cdc.Unset:
 			edits = append(edits, edit{path: e.Names})
-		case changestream.Set:
+		case cdc.Set:
 			edits = append(edits, edit{path: e.Names, value: e.Value})
 		}
 	}

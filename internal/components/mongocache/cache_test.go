@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/mongocdc/mongocdc/internal/components/cachetest"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/cachetest"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 func build(t *testing.T, url, fields string) (*cache, error) {

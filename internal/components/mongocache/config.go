@@ -10,7 +10,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/components/store"
-	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 const (

@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/internal/acks"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/components/store"
 )
 
@@ -155,7 +156,7 @@ func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch se
 	for _, stored := range records {
 		msg, err := readMessage(ctx, d.queue.coll, stored)
 		if errors.Is(err, errUnreadable) || errors.Is(err, store.ErrPartMissing) {
-			unreadable = append(unreadable, d.outcome(stored, acks.Result{Verdict: acks.Rejected, Err: err}))
+			unreadable = append(unreadable, d.outcome(stored, cdc.Result{Verdict: cdc.Rejected, Err: err}))
 			continue
 		}
 		if err != nil {
@@ -171,9 +172,9 @@ func (d *dispatcher) messages(ctx context.Context, records []bson.Raw) (batch se
 }
 
 // outcome logs a rejection.
-func (d *dispatcher) outcome(stored bson.Raw, result acks.Result) outcome {
+func (d *dispatcher) outcome(stored bson.Raw, result cdc.Result) outcome {
 	o := outcome{stored, result}
-	if o.Verdict == acks.Rejected {
+	if o.Verdict == cdc.Rejected {
 		attempt := o.attempts() + 1
 		d.log.Errorf("Cannot dispatch %s (attempt %d). It waits for %s, and so do later records with its %s: %v",
 			nameOf(stored), attempt, d.conf.backoff.after(attempt), keyOrderingKey, o.Err)

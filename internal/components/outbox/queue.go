@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/internal/acks"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 const maxErrorBytes = 1024
@@ -42,7 +42,7 @@ type queue struct {
 	// with. It falls to one after a rejection and before retries, so that an
 	// outage fails no large batch.
 	limit int
-	// batchLimits holds acks.Result.BatchLimit for the records of this pass that
+	// batchLimits holds cdc.Result.BatchLimit for the records of this pass that
 	// were in a failed batch and are still due, by the bytes of their _id.
 	batchLimits map[string]int
 }
@@ -50,7 +50,7 @@ type queue struct {
 // outcome is what became of a record.
 type outcome struct {
 	stored bson.Raw
-	acks.Result
+	cdc.Result
 }
 
 // attempts counts the rejections before this outcome.
@@ -154,11 +154,11 @@ func (q *queue) settle(ctx context.Context, outcomes []outcome) error {
 	for _, o := range outcomes {
 		id := o.stored.Lookup("_id")
 		switch o.Verdict {
-		case acks.Delivered:
+		case cdc.Delivered:
 			dispatched = append(dispatched, id)
-		case acks.Unknown:
+		case cdc.Unknown:
 			q.batchLimits[string(id.Value)] = o.BatchLimit
-		case acks.Rejected:
+		case cdc.Rejected:
 			cause := o.Err.Error()
 			writes = append(writes, mongo.NewUpdateOneModel().
 				SetFilter(bson.D{{Key: "_id", Value: id}, pending}).

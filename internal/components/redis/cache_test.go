@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mongocdc/mongocdc/internal/components/cachetest"
-	"github.com/mongocdc/mongocdc/internal/localserver"
+	"github.com/mongocdc/mongocdc/integration/cachetest"
+	"github.com/mongocdc/mongocdc/integration/localserver"
 )
 
 func build(t *testing.T, yaml string) (*cache, error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 const (

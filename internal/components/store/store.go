@@ -16,7 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mongocdc/mongocdc/internal/connection"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
 const (

@@ -1,0 +1,66 @@
+package messages_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/mongocdc/mongocdc/integration/harness"
+)
+
+func TestExclusionsFollowACollectionThroughRenamesAndRestarts(t *testing.T) {
+	db := newDatabase(t)
+	rename := func(from, to string) {
+		db.Admin(fmt.Sprintf(`{"renameCollection":"%s.%s","to":"%[1]s.%[3]s"}`, db.Name(), from, to))
+	}
+	db.Insert("users", `{"_id":1,"password":"hunter2"}`)
+	p := pipeline(db, `{collections: null, collection_patterns: ['users.*'], stream_snapshot: true, exclude_fields: {users: [password]}}`)
+	arrived := func(collection string, count int) {
+		t.Helper()
+		p.WaitCaughtUp()
+		require.Len(t, p.WaitCopied().Where("collection", collection), count)
+	}
+	p.Start()
+	p.WaitCopied()
+
+	rename("users", "users_old")
+	arrived("users_old", 1)
+	p.WaitLog("users_old", "keeps the exclude_fields of its former names")
+	p.Stop()
+
+	// By way of names that are not captured.
+	db.Insert("users_old", `{"_id":2,"password":"hunter2"}`)
+	rename("users_old", "aside")
+	rename("aside", "further")
+	rename("further", "users_older")
+	p.Start()
+	arrived("users_older", 2)
+	for _, m := range p.Sink.Messages() {
+		require.NotContains(t, fmt.Sprint(m.Body, m.Schema), "password")
+	}
+
+	// They go with the collection, and not with its later name.
+	db.Run(`{"drop":"users_older"}`)
+	db.Insert("users_older", `{"_id":3,"password":"public"}`)
+	p.Sink.WaitFor(func(m harness.Message) bool { return strings.Contains(m.Body, "public") })
+}
+
+func TestACollectionThatHasGoneIsForgotten(t *testing.T) {
+	db := newDatabase(t)
+	p := pipeline(db, `{collections: null, collection_patterns: ['log_.*'], stream_snapshot: true}`)
+	p.Start()
+	db.Insert("log_1", `{"_id":1,"early":true}`)
+	p.WaitCaughtUp()
+	stored, _ := p.Checkpoint()
+	require.Contains(t, stored, "log_1")
+
+	db.Run(`{"drop":"log_1"}`)
+	p.WaitCaughtUp()
+	stored, _ = p.Checkpoint()
+	require.NotContains(t, stored, "log_1")
+
+	db.Insert("log_1", `{"_id":1}`)
+	require.NotContains(t, fmt.Sprint(p.Sink.WaitCount(2)[1].Schema), "early")
+}

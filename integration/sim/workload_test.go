@@ -1,0 +1,109 @@
+package sim_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// workload is the application and the operator. It has random numbers of its own,
+// so that one seed gives the same writes whatever the pipeline does.
+type workload struct {
+	w      *world
+	random *rand.Rand
+	values int
+}
+
+func (l *workload) document() document {
+	l.values++
+	d := document{id: l.random.IntN(l.w.setup.ids), value: l.values % 4}
+	if l.w.setup.sharded {
+		d.zone = l.random.IntN(2)
+	}
+	return d
+}
+
+func (l *workload) fill() {
+	for _, name := range allNames {
+		for range 1 + l.random.IntN(l.w.setup.ids) {
+			d := l.document()
+			l.w.source.write(cdc.Insert, name, d, d.zone)
+		}
+	}
+}
+
+func (l *workload) write() {
+	name, d := oneOf(l.random, allNames...), l.document()
+	operation, zone := oneOf(l.random, cdc.Insert, cdc.Insert, cdc.Update, cdc.Update, cdc.Update, cdc.Replace, cdc.Delete), d.zone
+	if operation == cdc.Update && l.w.setup.sharded && l.random.IntN(3) == 0 {
+		zone = 1 - zone
+		l.count("change of shard key")
+	}
+	l.w.tracef("write: %s %s %+v zone %d", operation, name, d, zone)
+	l.w.source.write(operation, name, d, zone)
+}
+
+func (l *workload) count(fault string) { l.w.faults[fault]++ }
+
+// act does one thing. Most are writes, and the others are faults.
+func (l *workload) act() {
+	w, src := l.w, l.w.source
+	switch roll := l.random.IntN(100); {
+	case roll < 2:
+		l.count("gap")
+		w.tracef("write: the oplog rolls")
+		src.rollOplog()
+	case roll < 7:
+		from, to := oneOf(l.random, allNames...), oneOf(l.random, "", "a", "b", "c", "x")
+		l.count("drop or rename")
+		w.tracef("write: rename %s to %q", from, to)
+		src.rename(from, to)
+	case roll < 9:
+		l.count("shutdown")
+		if w.process != nil {
+			w.process.stop()
+		}
+	case roll < 18:
+		before := len(src.history)
+		for range 2 + l.random.IntN(6) {
+			l.write()
+			src.sameTime = len(src.history) > before
+		}
+		src.sameTime = false
+	default:
+		l.write()
+	}
+}
+
+// simulate makes one run, and returns the first check that fails.
+func simulate(seed uint64, s setup, trace func(string)) (w *world, err error) {
+	w = newWorld(s, rand.New(rand.NewPCG(seed, 1)))
+	if trace != nil {
+		w.trace = func(line string) { trace(w.now.Format("04:05.000 ") + line) }
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v", r)
+			if _, expected := r.(violation); !expected {
+				err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+			}
+		}
+	}()
+	load := &workload{w: w, random: rand.New(rand.NewPCG(seed, 2))}
+	load.fill()
+	w.start()
+	// An input cannot keep a promise for what happened before its first checkpoint.
+	for w.checks.position == cdc.NoPosition {
+		w.runFor(20 * time.Millisecond)
+	}
+	pace := oneOf(load.random, 20, 200, 1000)
+	for range 20 + load.random.IntN(150) {
+		load.act()
+		w.runFor(time.Duration(load.random.IntN(pace)) * time.Millisecond)
+	}
+	w.settle()
+	return w, nil
+}

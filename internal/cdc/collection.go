@@ -1,0 +1,49 @@
+package cdc
+
+import (
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// UUID tells a collection from every other, whatever their names: 16 bytes in
+// unpadded URL-safe base64.
+type UUID string
+
+// NoUUID stands for no collection.
+const NoUUID UUID = ""
+
+// Is reports whether two UUIDs are of one collection.
+func (u UUID) Is(other UUID) bool { return u != NoUUID && u == other }
+
+// Collection describes a captured collection at one moment. It never changes.
+type Collection struct {
+	Namespace
+	// UUID is NoUUID if the collection does not exist.
+	UUID UUID
+	// SeenAt is a cluster time by which the description was read.
+	SeenAt    bson.Timestamp
+	Validator bson.Raw
+	Images    bool
+	// ShardKey lists the key's fields in pattern order. It is nil if the
+	// collection is not sharded, or if KeyHidden is set.
+	ShardKey []string
+	// KeyHidden says that the collection is or may be sharded, by a key that the
+	// user may not learn. Document keys are then _id alone.
+	KeyHidden bool
+}
+
+// Exists reports whether the collection existed when it was described.
+func (c *Collection) Exists() bool { return c.UUID != NoUUID }
+
+// MayHaveTwins reports whether two documents may have one _id, as they can on
+// different shards.
+func (c *Collection) MayHaveTwins() bool {
+	return c.KeyHidden || slices.ContainsFunc(c.ShardKey, func(field string) bool { return field != "_id" })
+}
+
+// Missing is the keys of one collection that the source no longer has.
+type Missing struct {
+	Collection *Collection
+	Keys       []Document
+}

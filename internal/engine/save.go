@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+const (
+	// With checkpoint_interval: 0s, idleInterval paces the positions that no
+	// message stands for. A checkpoint kept in the captured deployment moves the
+	// position itself, so storing each at once would never end.
+	idleInterval = 5 * time.Second
+	// saveRetry is then the wait after a write that has failed.
+	saveRetry = time.Second
+)
+
+// saving says when the acked state is written.
+type saving struct {
+	// unsaved says that the store lacks something, and changed holds the
+	// collections that it has not been told of.
+	unsaved bool
+	changed map[cdc.Namespace]bool
+	// urgent asks for a write at once, and acks says that a message is among the unsaved.
+	urgent, acks bool
+
+	status    saveStatus
+	lastAt    time.Time
+	failed    bool
+	everSaved bool
+}
+
+type saveStatus uint8
+
+const (
+	notSaving saveStatus = iota
+	savingNow
+	savingLast
+	savedLast
+)
+
+func newSaving(now time.Time) saving { return saving{changed: map[cdc.Namespace]bool{}, lastAt: now} }
+
+func (s *saving) note(edit checkpoint.Edit, changed cdc.Namespace, moved bool) {
+	advance, advances := edit.(checkpoint.Advance)
+	idle := advances && advance.Event == checkpoint.Event{}
+	s.unsaved = s.unsaved || !idle || moved
+	s.acks = s.acks || !idle
+	if changed != (cdc.Namespace{}) {
+		s.changed[changed] = true
+	}
+}
+
+func (e *Engine) save() {
+	s := &e.saving
+	switch {
+	case s.status != notSaving:
+		return
+	case e.stopping && !s.unsaved:
+		s.status = savedLast
+		e.command(Stopped{})
+		return
+	case e.stopping:
+		s.status = savingLast
+	case s.unsaved && e.saveIsDue():
+		s.status = savingNow
+	default:
+		return
+	}
+	update := checkpoint.Update{Head: e.acked.Head, Collections: make(map[cdc.Namespace]*checkpoint.Collection, len(s.changed))}
+	for ns := range s.changed {
+		update.Collections[ns] = nil
+		if c, tracked := e.acked.Collections[ns]; tracked {
+			update.Collections[ns] = &c
+		}
+	}
+	s.changed, s.lastAt = map[cdc.Namespace]bool{}, e.now
+	s.unsaved, s.urgent, s.acks = false, false, false
+	e.command(Save{Update: update})
+}
+
+func (e *Engine) saveIsDue() bool {
+	s := &e.saving
+	switch {
+	case !s.everSaved:
+		return e.link.status == storing
+	case s.failed:
+		return e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, saveRetry)))
+	default:
+		return s.urgent || s.acks && e.opts.Interval == 0 || e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, idleInterval)))
+	}
+}
+
+func (e *Engine) onSaved(saved Saved) {
+	s := &e.saving
+	s.failed = saved.Err != nil
+	s.unsaved = s.unsaved || s.failed
+	if s.status == savingLast {
+		s.status = savedLast
+		e.command(Stopped(saved))
+		return
+	}
+	s.status = notSaving
+	switch {
+	case !s.failed:
+		s.everSaved = true
+	case e.stopping:
+	case !s.everSaved:
+		e.disconnect(ConnectError, saved.Err)
+	default:
+		e.command(CountError{CheckpointError})
+		e.logf(Error, "%v; messages still flow, and a restart would repeat them", saved.Err)
+	}
+}

@@ -1,0 +1,41 @@
+package mongodb
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+)
+
+const (
+	codeUnauthorized        = 13
+	codeNamespaceNotFound   = 26
+	codeCommandNotFound     = 59
+	codeCommandNotSupported = 115
+	codeAtlasRestriction    = 8000
+	codeUnknownStage        = 40324
+)
+
+// HasCode reports whether err is a server error with one of the codes.
+func HasCode(err error, codes ...int) bool {
+	var serverErr mongo.ServerError
+	return errors.As(err, &serverErr) && slices.ContainsFunc(codes, serverErr.HasErrorCode)
+}
+
+// refused reports whether asking again would be no use: the server lacks the
+// command or the collection, or the user lacks the privilege.
+func refused(err error) bool {
+	return HasCode(err, codeUnauthorized, codeNamespaceNotFound, codeCommandNotFound, codeCommandNotSupported, codeAtlasRestriction, codeUnknownStage)
+}
+
+// Explain adds the cure to an error that a missing privilege or an unsupported deployment caused.
+func (s *Source) Explain(err error) error {
+	if HasCode(err, codeUnauthorized) {
+		return fmt.Errorf("%w; log in as a user who has the role `read` on database %q", err, s.Database.Name())
+	}
+	if err != nil {
+		return s.Connection.ExplainUnsupported(err)
+	}
+	return nil
+}

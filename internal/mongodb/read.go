@@ -1,0 +1,65 @@
+package mongodb
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// Query is a read of majority-committed documents that are at least as new as
+// After, on whichever member serves it.
+type Query struct {
+	Namespace cdc.Namespace
+	After     bson.Timestamp
+	Filter    bson.D
+	Options   *options.FindOptionsBuilder
+}
+
+// Find runs a query and lends its cursor to read.
+func (s *Source) Find(ctx context.Context, q Query, read func(*mongo.Cursor) error) error {
+	session, err := s.Database.Client().StartSession(options.Session().SetCausalConsistency(true))
+	if err != nil {
+		return err
+	}
+	defer session.EndSession(ctx)
+	if err := session.AdvanceOperationTime(&q.After); err != nil {
+		return err
+	}
+	if q.Filter == nil {
+		q.Filter = bson.D{}
+	}
+	cursor, err := s.DatabaseOf(q.Namespace).Collection(q.Namespace.Collection).Find(mongo.NewSessionContext(s.routed(ctx), session), q.Filter, q.Options)
+	if err != nil {
+		return s.Explain(err)
+	}
+	defer Release(ctx, cursor.Close)
+	if err := read(cursor); err != nil {
+		return err
+	}
+	return cursor.Err()
+}
+
+// Release closes something on the server, also after ctx has ended. It gives up
+// soon and in silence, since the server reaps what is left open.
+func Release(ctx context.Context, closeIt func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = closeIt(ctx)
+}
+
+// AnyID returns the filter for the documents with any of these _ids.
+func AnyID(ids []bson.RawValue) bson.D {
+	start, list := bsoncore.AppendArrayStart(make([]byte, 0, 20*len(ids)))
+	for i, id := range ids {
+		list = cdc.AppendField(list, strconv.Itoa(i), id)
+	}
+	in := bson.RawValue{Type: bson.TypeArray, Value: cdc.EndDocument(list, start)}
+	return bson.D{{Key: "_id", Value: bson.D{{Key: "$in", Value: in}}}}
+}

@@ -1,0 +1,58 @@
+package mongodb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
+)
+
+// Review warns of and refuses what only the server can show about the options.
+func (s *Source) Review(ctx context.Context, collections []*cdc.Collection) ([]string, error) {
+	warnings, err := s.unmatched(ctx, collections)
+	for _, coll := range collections {
+		err = cmp.Or(err, s.CheckKnownKeys(coll))
+		if coll.KeyHidden {
+			warnings = append(warnings, fmt.Sprintf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", coll.Collection))
+		}
+	}
+	return warnings, err
+}
+
+// unmatched names each part of the scope that captures nothing, as a typo would.
+func (s *Source) unmatched(ctx context.Context, collections []*cdc.Collection) (warnings []string, err error) {
+	scope := s.Scope
+	for _, name := range scope.Names {
+		if !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Collection == name }) {
+			warnings = append(warnings, fmt.Sprintf("Collection %q does not exist yet; it is captured once it is created", name))
+		}
+	}
+	for _, text := range scope.Patterns.Texts {
+		pattern, err := cdc.CompilePatterns([]string{text})
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return pattern.Match(c.Collection) }) {
+			warnings = append(warnings, fmt.Sprintf("Pattern %#q matches no collection yet; it is a regular expression for the whole name, such as `orders_.*`", text))
+		}
+	}
+	for _, name := range s.Exclusions.Names() {
+		if !slices.Contains(scope.Names, name) && !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Collection == name }) {
+			warnings = append(warnings, fmt.Sprintf("exclude_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
+		}
+	}
+	if len(collections) > 0 {
+		return warnings, nil
+	}
+	all, err := connection.ListCollections(ctx, s.Database, nil)
+	if err != nil {
+		return warnings, fmt.Errorf("cannot list the collections of database %q: %w", scope.Database, err)
+	}
+	if len(all) == 0 {
+		warnings = append(warnings, fmt.Sprintf("Database %q does not exist yet, so nothing is captured; check its name and case, and url", scope.Database))
+	}
+	return warnings, nil
+}

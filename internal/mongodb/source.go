@@ -1,0 +1,185 @@
+// Package mongodb is the deployment as the workers see it: what it can do, what
+// its collections are, and reads that are at least as new as a time. It only
+// ever reads.
+package mongodb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/exclude"
+	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
+)
+
+// Options says what is read, and how.
+type Options struct {
+	Connection connection.Config
+	Scope      cdc.Scope
+	// Own is what this process writes to, which no pattern captures.
+	Own *connection.Own
+
+	Mode         cdc.DocumentMode
+	FullDocument cdc.FullDocument
+	Exclusions   exclude.ByCollection
+	// NeedsShardKeys refuses a collection whose shard key the user may not learn.
+	NeedsShardKeys bool
+
+	// BatchSize is the most documents of a reply, and MaxWait the longest poll.
+	BatchSize int
+	MaxWait   time.Duration
+}
+
+// Source is one connection's view of the deployment. It is safe for concurrent use.
+type Source struct {
+	Options
+	// Database is the captured one.
+	Database *mongo.Database
+	Version  Version
+	// Mongos is set for a sharded cluster.
+	Mongos bool
+
+	// preferred is the server that reads go to, or nil for any.
+	preferred atomic.Pointer[string]
+
+	mu          sync.Mutex
+	collections map[cdc.Namespace]*cdc.Collection
+}
+
+// Version is a server's major, minor and patch number.
+type Version [3]int
+
+// AtLeast reports whether v is the given version or a later one.
+func (v Version) AtLeast(least ...int) bool { return slices.Compare(v[:], least) >= 0 }
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }
+
+// New checks that the deployment behind client can serve opts.
+func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, error) {
+	s := &Source{
+		Options:     opts,
+		Database:    client.Database(opts.Scope.Database, options.Database().SetReadConcern(readconcern.Majority())),
+		collections: map[cdc.Namespace]*cdc.Collection{},
+	}
+	deployment, err := opts.Connection.Describe(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	var build struct {
+		Version []int `bson:"versionArray"`
+	}
+	if err := s.Command(ctx, s.Database.Name(), bson.D{{Key: "buildInfo", Value: 1}}, &build); err != nil {
+		return nil, fmt.Errorf("cannot ask MongoDB for its version: %w", err)
+	}
+	copy(s.Version[:], build.Version)
+	s.Mongos = deployment.Mongos()
+
+	if deployment.SetName == "" && !s.Mongos {
+		return nil, errors.New("MongoDB is a standalone server, which has no change stream: restart it with --replSet rs0 and run rs.initiate(); one member is enough")
+	}
+	if opts.FullDocument.UsesImages() && !s.Version.AtLeast(6) {
+		return nil, fmt.Errorf("%s needs MongoDB 6.0 or later, and the server is %s: upgrade it, or use %s", s.ImageSetting(), s.Version, cdc.UpdateLookup)
+	}
+	if err := opts.Own.Locate(ctx, opts.Connection, s.Database, deployment, opts.Scope.Patterns.Match); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// ImageSetting names the field and value that ask for pre- and post-images.
+func (o *Options) ImageSetting() string {
+	if o.Mode == cdc.ChangeEvent {
+		return "full_document: " + string(o.FullDocument)
+	}
+	return "document_mode: " + string(o.Mode)
+}
+
+// Captures reports whether a collection is in the scope and not this process's own.
+func (s *Source) Captures(ns cdc.Namespace) bool {
+	return s.Scope.Lists(ns) || s.Scope.Captures(ns) && !s.Own.Has(s.Connection, ns.Collection)
+}
+
+// DatabaseOf returns the database of a collection.
+func (s *Source) DatabaseOf(ns cdc.Namespace) *mongo.Database {
+	if ns.Database == s.Database.Name() {
+		return s.Database
+	}
+	return s.Database.Client().Database(ns.Database, options.Database().SetReadConcern(readconcern.Majority()))
+}
+
+// Command runs a command on a database, under the URL's read preference,
+// and decodes its reply into the struct that reply points to.
+func (s *Source) Command(ctx context.Context, database string, command bson.D, reply any) error {
+	return s.Database.Client().Database(database).RunCommand(s.routed(ctx), command, options.RunCmd().SetReadPreference(s.Connection.ReadPreference())).Decode(reply)
+}
+
+// Now returns the latest cluster time that the server knows of.
+func (s *Source) Now(ctx context.Context) (bson.Timestamp, error) {
+	var reply struct {
+		Gossip struct {
+			ClusterTime bson.Timestamp `bson:"clusterTime"`
+		} `bson:"$clusterTime"`
+	}
+	if err := s.Command(ctx, s.Database.Name(), bson.D{{Key: "ping", Value: 1}}, &reply); err != nil {
+		return bson.Timestamp{}, fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err)
+	}
+	if reply.Gossip.ClusterTime.IsZero() {
+		return s.streamTime(ctx)
+	}
+	return reply.Gossip.ClusterTime, nil
+}
+
+// streamTime is Now for a server that leaves the time out of its replies, as one
+// does that has no key to sign it with. A new change stream begins a tick after it.
+func (s *Source) streamTime(ctx context.Context) (bson.Timestamp, error) {
+	stream, err := s.Database.Watch(s.routed(ctx), mongo.Pipeline{}, options.ChangeStream().SetBatchSize(0))
+	if err != nil {
+		return bson.Timestamp{}, s.Explain(fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err))
+	}
+	defer Release(ctx, stream.Close)
+	at := cdc.PositionOf(stream.ResumeToken()).Timestamp()
+	if at.IsZero() {
+		return at, errors.New("the server has no cluster time, so it is not supported: use MongoDB 4.4 or later, not Amazon DocumentDB or Azure Cosmos DB")
+	}
+	at.I = max(at.I, 1) - 1
+	return at, nil
+}
+
+// OplogStart returns the time of the oldest oplog entry. It fails through
+// mongos, and for a user who may not read the local database.
+func (s *Source) OplogStart(ctx context.Context) (bson.Timestamp, error) {
+	entry, err := s.oldestOplogEntry(ctx)
+	return entry.Time, err
+}
+
+// InitiatedAt returns when the replica set was formed, if its oplog still begins
+// there and may be read. Otherwise it returns zero.
+func (s *Source) InitiatedAt(ctx context.Context) bson.Timestamp {
+	if entry, err := s.oldestOplogEntry(ctx); err == nil && entry.Initiates {
+		return entry.Time
+	}
+	return bson.Timestamp{}
+}
+
+type oplogEntry struct {
+	Time bson.Timestamp `bson:"ts"`
+	// Initiates marks the note with which a new replica set begins its oplog.
+	Initiates bool `bson:"initiates"`
+}
+
+func (s *Source) oldestOplogEntry(ctx context.Context) (entry oplogEntry, err error) {
+	initiates := bson.M{"$eq": bson.A{bson.A{"$op", "$o.msg"}, bson.A{"n", "initiating set"}}}
+	oldest := options.FindOne().SetSort(bson.M{"$natural": 1}).SetProjection(bson.M{"ts": 1, "initiates": initiates})
+	err = s.Database.Client().Database("local").Collection("oplog.rs").FindOne(ctx, bson.D{}, oldest).Decode(&entry)
+	return entry, err
+}
