@@ -252,6 +252,20 @@ func TestAPositionThatANewlySyncedSecondaryLacksIsNoGap(t *testing.T) {
 	})
 }
 
+func TestAPositionThatTheShardsPrimariesLackTooIsAGap(t *testing.T) {
+	t.Parallel()
+	db := harness.NewPrivateDatabase(t, localserver.Options{Topology: localserver.TwoShards, TinyOplog: true})
+	db.Fill("c", 1, harness.Numbered)
+	p := following(db, "&readPreference=secondaryPreferred")
+	p.Stop()
+	db.Insert("c", `{"_id": 1}`)
+	db.RollOplog()
+
+	p.Start()
+	p.WaitLog("left the oplog")
+	p.Replica.WaitEqual("c")
+}
+
 func TestAServerThatDoesNotTellItsClusterTime(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.OneMember)

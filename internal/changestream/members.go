@@ -34,7 +34,12 @@ func (s *Stream) pollAnyMember(ctx context.Context) (page, error) {
 	for _, member := range s.otherOplogs(ctx) {
 		s.Close(ctx)
 		s.place.route.Only, s.place.detourSince = member, time.Now()
-		if p, err = s.pollOrRewind(ctx); !mongodb.HasCode(err, codeHistoryLost) {
+		p, err = s.pollOrRewind(ctx)
+		if err == nil && s.src.Mongos && len(p.events) == 0 {
+			// mongos reads nothing from its shards before the first poll.
+			p, err = s.pollOrRewind(ctx)
+		}
+		if !mongodb.HasCode(err, codeHistoryLost) {
 			break
 		}
 	}
@@ -44,7 +49,7 @@ func (s *Stream) pollAnyMember(ctx context.Context) (page, error) {
 // otherOplogs returns the members whose oplogs go past the position.
 func (s *Stream) otherOplogs(ctx context.Context) (members []string) {
 	current, others := s.place.route.Trace.Last()
-	if s.src.Mongos && s.src.Connection.ReadPreference().Mode() != readpref.PrimaryMode {
+	if s.src.Mongos && !s.place.onDetour() && s.src.Connection.ReadPreference().Mode() != readpref.PrimaryMode {
 		// It chooses the members itself, and on a detour takes the primaries.
 		return []string{current}
 	}
