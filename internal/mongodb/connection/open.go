@@ -14,7 +14,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
-	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/session"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 )
@@ -69,7 +68,7 @@ func (c Config) connect(opts *options.ClientOptions, limits timeouts) (*mongo.Cl
 	}
 	limits.connect = cmp.Or(*opts.ConnectTimeout, limits.connect)
 	watchdog := newWatchdog(limits, opts, c.log)
-	settings, err := topology.NewConfig(opts.SetDialer(watchdog), new(session.ClusterClock))
+	settings, err := topology.NewConfig(opts.SetDialer(watchdog), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 )
 
 // socket is a connection whose silences go to the watchdog. It lies below TLS.
-// The driver reads and writes from one goroutine at a time, and may close it from any.
 type socket struct {
 	net.Conn
 	watchdog *watchdog
@@ -20,6 +20,8 @@ type socket struct {
 	open   context.Context
 	closed context.CancelFunc
 
+	// mu guards the rest: TLS writes its goodbye while a cancelled read still waits.
+	mu      sync.Mutex
 	request request
 	// The deadlines are the driver's, or zero.
 	readDeadline, writeDeadline time.Time
@@ -58,24 +60,34 @@ func (s *socket) Close() error {
 }
 
 func (s *socket) SetReadDeadline(t time.Time) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.readDeadline = t
 	return nil
 }
 
 func (s *socket) SetWriteDeadline(t time.Time) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.writeDeadline = t
 	return nil
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	return s.transfer(s.Conn.Read, p, s.Conn.SetReadDeadline, s.readDeadline)
+	s.mu.Lock()
+	r, deadline := s.request, s.readDeadline
+	s.mu.Unlock()
+	return s.transfer(r, s.Conn.Read, p, s.Conn.SetReadDeadline, deadline)
 }
 
 func (s *socket) Write(p []byte) (written int, err error) {
+	s.mu.Lock()
 	s.request.written += len(p)
+	r, deadline := s.request, s.writeDeadline
+	s.mu.Unlock()
 	for written < len(p) && err == nil {
 		var n int
-		n, err = s.transfer(s.Conn.Write, p[written:], s.Conn.SetWriteDeadline, s.writeDeadline)
+		n, err = s.transfer(r, s.Conn.Write, p[written:], s.Conn.SetWriteDeadline, deadline)
 		written += n
 	}
 	return written, err
@@ -83,10 +95,9 @@ func (s *socket) Write(p []byte) (written int, err error) {
 
 // transfer waits until move has moved some bytes, the deadline has passed, or the
 // watchdog has given up.
-func (s *socket) transfer(move func([]byte) (int, error), p []byte, setDeadline func(time.Time) error, deadline time.Time) (int, error) {
-	r := &s.request
-	r.began, r.missing = time.Now(), false
-	r.activeAt = r.began
+func (s *socket) transfer(r request, move func([]byte) (int, error), p []byte, setDeadline func(time.Time) error, deadline time.Time) (int, error) {
+	now := time.Now()
+	quiet := silence{request: r, began: now, activeAt: now}
 	for wait := r.await + s.watchdog.timeouts.check; ; {
 		until := time.Now().Add(wait)
 		last := !r.watched || !deadline.IsZero() && deadline.Before(until)
@@ -103,7 +114,7 @@ func (s *socket) transfer(move func([]byte) (int, error), p []byte, setDeadline 
 		if n > 0 {
 			return n, nil
 		}
-		if wait, err = s.watchdog.judge(s.open, s.server, r, deadline); err != nil {
+		if wait, err = s.watchdog.judge(s.open, s.server, &quiet, deadline); err != nil {
 			return 0, err
 		}
 	}

@@ -79,13 +79,17 @@ type request struct {
 	replyTimeout time.Duration
 	// await is the silence that the request itself asks for.
 	await time.Duration
-
+	// written counts the bytes sent so far.
 	written int
-	// activeAt is the last time that bytes moved or the server was seen to advance.
+}
+
+// silence is a stretch of a request in which no byte moves.
+type silence struct {
+	request
+	began time.Time
+	// activeAt is when it began, or when the server's count of yields last grew.
 	activeAt time.Time
 	yields   int64
-	// began is set back by bytes alone.
-	began time.Time
 	// missing says that the server did not know the request when it was last asked.
 	missing bool
 }
@@ -111,6 +115,8 @@ func (w *watchdog) begin(ctx context.Context, local string, connectionID *int64)
 		w.doubled = 0
 	}
 	if s := w.sockets[local]; s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.request = request{watched: true, connectionID: connectionID, await: await, replyTimeout: max(w.doubled, w.timeouts.reply)}
 	}
 }
@@ -125,7 +131,7 @@ func (w *watchdog) hasTimedOut(server string) bool {
 
 // judge returns how much longer a silent request may wait before it is judged
 // again, or why it must end. deadline is the driver's, or zero.
-func (w *watchdog) judge(ctx context.Context, server string, r *request, deadline time.Time) (time.Duration, error) {
+func (w *watchdog) judge(ctx context.Context, server string, r *silence, deadline time.Time) (time.Duration, error) {
 	wasMissing := r.missing
 	op, err := w.ask(ctx, server, r, deadline)
 	r.missing = err == nil && op == nil && r.written <= largeRequest
@@ -165,7 +171,7 @@ type operation struct {
 // ask returns the operation that runs on the request's connection, or nil. Any
 // user may see their own. It has a client of its own, since the request's may
 // have no connection to spare, or only silent ones.
-func (w *watchdog) ask(ctx context.Context, server string, r *request, deadline time.Time) (*operation, error) {
+func (w *watchdog) ask(ctx context.Context, server string, r *silence, deadline time.Time) (*operation, error) {
 	if r.connectionID == nil {
 		return nil, errors.ErrUnsupported
 	}
