@@ -146,9 +146,7 @@ func TestAnIdleShardIsNoStallAndAFrozenOneIs(t *testing.T) {
 
 	thaw := harness.Freeze(t, db.Server.Members[1].Server)
 	db.Update("c", `{"_id": 0}`, incrementN)
-	// The position may first move up to the frozen shard's last no-op.
-	p.WaitLog(heldUp, "a shard or the config servers report no progress")
-	require.Regexp(t, `has stood still at \S+ for 2\ds`, p.Logs())
+	within(t, promised, func() { p.WaitLog(heldUp, "a shard or the config servers report no progress") })
 	waitLag(t, p, func(seconds float64) bool { return seconds >= 20 })
 	require.Len(t, p.Sink.Messages(), 1)
 	thaw()

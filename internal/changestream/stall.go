@@ -30,7 +30,7 @@ const (
 	noMajority     cause = "the latest writes have not reached a majority of the replica set, and a change stream shows none before that: check rs.status() for members that are down or behind"
 	notReplicating cause = "the member is not replicating the primary's writes: check rs.status(), and whether it is locked by fsyncLock"
 	silentShard    cause = "a shard or the config servers report no progress, which holds back the changes of all: " +
-		"check that each has a primary that answers, a majority of members that replicate, and writePeriodicNoops on"
+		"unless one is scanning a long run of writes that are not captured, check that each has a primary that answers, a majority that replicates, and writePeriodicNoops on"
 )
 
 // standstill tracks one position for as long as polls do not move it. Its times
@@ -61,11 +61,14 @@ func (s *Stream) judge(ctx context.Context, p *page, moved bool, took time.Durat
 	if w.length += took; moved {
 		*w = standstill{}
 	}
-	if w.length >= w.checkedAt+checkEvery || s.src.Mongos && w.length >= longestIdle && !w.stalled {
+	if s.session != nil {
+		s.clock.hear(s.session.ClusterTime(), p.readAt)
+	}
+	// Through mongos a check asks nothing, so it need not wait.
+	if w.length >= w.checkedAt+checkEvery || s.src.Mongos && w.length >= checkEvery {
 		member, others := s.place.route.Trace.Last()
 		if found := s.diagnose(ctx, member, others); w.observe(found) {
-			p.Stall = fmt.Errorf("the change stream on %s has stood still at %s for %v, because %s",
-				member, s.position.Time().Format(time.RFC3339), w.length.Round(time.Second), found)
+			p.Stall = fmt.Errorf("the change stream on %s stands still at %s, because %s", member, s.position.Time().Format(time.RFC3339), found)
 			// A new cursor begins any long scan again, so each gets twice the time.
 			stuck = s.mayMove(found) && w.length >= 2*w.movedAt
 		}
@@ -76,7 +79,7 @@ func (s *Stream) judge(ctx context.Context, p *page, moved bool, took time.Durat
 
 	// The position of an idle replica set is its last write, however old.
 	p.AsOf = s.position.Time()
-	if !p.Behind && !w.stalled && !s.src.Mongos && !s.clusterTime().After(s.position.Timestamp()) {
+	if !p.Behind && !w.stalled && !s.src.Mongos && !s.clock.latest.After(s.position.Timestamp()) {
 		p.AsOf = p.readAt
 	}
 	if !p.Behind && !w.stalled {
@@ -96,9 +99,8 @@ func (s *Stream) mayMove(found cause) bool {
 // diagnose asks only what any user may. A server that does not answer makes the
 // polls fail, which has a voice of its own.
 func (s *Stream) diagnose(ctx context.Context, name string, others []string) cause {
-	overdue := s.standstill.length >= longestIdle
 	if s.src.Mongos {
-		if overdue {
+		if max(s.standstill.length, s.clock.now().Sub(s.position.Time())) >= longestIdle {
 			return silentShard
 		}
 		return idle
@@ -113,7 +115,7 @@ func (s *Stream) diagnose(ctx context.Context, name string, others []string) cau
 			primary = member
 		}
 	}
-	return causeOf(s.position.Timestamp(), s.clusterTime(), member, primary, s.standstill.length >= longestIdle-checkEvery)
+	return causeOf(s.position.Timestamp(), s.clock.latest, member, primary, s.standstill.length >= longestIdle-checkEvery)
 }
 
 // causeOf compares a position with the member that gave it and with the primary,
@@ -134,11 +136,26 @@ func causeOf(position, clusterTime bson.Timestamp, member, primary mongodb.Membe
 	}
 }
 
-// clusterTime returns the latest time that the cursor's replies have told of.
-// A member hears of it even while it does not replicate.
-func (s *Stream) clusterTime() (at bson.Timestamp) {
-	if s.session != nil {
-		at.T, at.I, _ = s.session.ClusterTime().Lookup("$clusterTime", "clusterTime").TimestampOK()
+// clusterClock is the latest cluster time that replies have told of. A member
+// hears of it even while it does not replicate.
+type clusterClock struct {
+	latest  bson.Timestamp
+	heardAt time.Time
+}
+
+func (c *clusterClock) hear(gossip bson.Raw, at time.Time) {
+	var heard bson.Timestamp
+	heard.T, heard.I, _ = gossip.Lookup("$clusterTime", "clusterTime").TimestampOK()
+	if heard.After(c.latest) {
+		c.latest, c.heardAt = heard, at
 	}
-	return at
+}
+
+// now is the least that the servers' clocks show, whatever this machine's does.
+// It is the zero time until one has been heard.
+func (c *clusterClock) now() time.Time {
+	if c.latest.IsZero() {
+		return time.Time{}
+	}
+	return time.Unix(int64(c.latest.T), 0).Add(time.Since(c.heardAt))
 }

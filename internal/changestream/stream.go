@@ -25,6 +25,7 @@ type Stream struct {
 	standstill standstill
 	began      cdc.Position
 	pageBytes  int
+	clock      clusterClock
 	// position lies after the last whole event that was read.
 	position cdc.Position
 	// byTime is set while the cursor was opened at position's cluster time.
