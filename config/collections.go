@@ -12,7 +12,6 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
-	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
 // The fields that are set by collection name.
@@ -60,32 +59,6 @@ func (r *reader) knownKeys() func() (*service.OwnedInput, error) {
 		return nil
 	}
 	return func() (*service.OwnedInput, error) { return r.FieldInput("gap_repair", "known_keys") }
-}
-
-func (r *reader) excluded(scope cdc.Scope) exclude.ByCollection {
-	const field = "exclude_fields"
-	lists := map[string][]string{}
-	for collection, value := range read(r, r.FieldAnyMap, field) {
-		if collection != cdc.AnyCollection {
-			r.captured(field, scope, collection)
-		}
-		list, err := value.FieldStringList()
-		if err != nil {
-			r.refuse(field, "the value for %q must be a list of dotted paths, such as [ssn, cards.pan]; quote a path that is a number", collection)
-		}
-		lists[collection] = list
-	}
-	compiled := exclude.ByCollection{}
-	for collection, list := range lists {
-		paths, err := exclude.Compile(slices.Concat(list, lists[cdc.AnyCollection]))
-		if err != nil {
-			r.refuse(field, "%q: %w", collection, err)
-		} else if path, overlaps := paths.Overlap("_id"); overlaps {
-			r.refuse(field, "path %q overlaps _id, which identifies every message; remove it, or name the fields that a leading * stands for", path)
-		}
-		compiled[collection] = paths
-	}
-	return compiled
 }
 
 // captured refuses a setting for a collection that is not captured: a typo

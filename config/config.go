@@ -4,8 +4,6 @@
 package config
 
 import (
-	"time"
-
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/engine"
@@ -25,11 +23,4 @@ type Config struct {
 	AutoBucket bool
 	// KnownKeys opens a new listing of the destination's keys. It may be nil.
 	KnownKeys func() (*service.OwnedInput, error)
-}
-
-// Checkpoint says where the checkpoint is written.
-type Checkpoint struct {
-	Cache        string
-	Key          string
-	WriteTimeout time.Duration
 }

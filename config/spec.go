@@ -5,7 +5,6 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
@@ -27,39 +26,6 @@ func Spec() *service.ConfigSpec {
 		Fields(messageFields()...).
 		Fields(deliveryFields()...).
 		Fields(gapFields()...)
-}
-
-func scopeFields() []*service.ConfigField {
-	return []*service.ConfigField{
-		service.NewStringField("database").
-			Description("The database to capture."),
-		service.NewStringListField("collections").
-			Description("Literal names of the collections to capture. Required unless `collection_patterns` is set. One that does not exist yet is captured once it is created.").
-			Default([]string{}),
-		service.NewStringListField("collection_patterns").
-			Description("RE2 patterns, each matched against a collection's whole name. New matches are captured as they appear. They never match `system.*`, a temporary collection of the server's (as `$out` makes), a view, a time-series collection, or a collection that a mongocdc component of the same process writes to.").
-			Example([]string{"orders_.*"}).
-			Default([]string{}),
-	}
-}
-
-func checkpointFields() []*service.ConfigField {
-	return []*service.ConfigField{
-		service.NewStringField("checkpoint_cache").
-			Description("The label of the cache resource that keeps the checkpoint. Use one that survives a restart and does not expire entries."),
-		service.NewStringField("checkpoint_key").
-			Description("The checkpoint's key in the cache. A second copy is kept under the same key with the suffix `_backup`. One running input per key.").
-			Default("mongodb_cdc_checkpoint"),
-		service.NewDurationField("checkpoint_interval").
-			Description("How often the checkpoint is written while it moves; `0s` writes after every acknowledgement. It is also written before the first read, when a copy is wholly acknowledged, and on shutdown.").
-			Default("5s"),
-		service.NewIntField("checkpoint_limit").
-			Description("The most messages in flight. No batch is larger.").
-			Default(1000),
-		service.NewDurationField("checkpoint_write_timeout").
-			Description("Bounds each cache write, so that a slow cache cannot hold up shutdown.").
-			Default("10s").Advanced(),
-	}
 }
 
 func readFields() []*service.ConfigField {
@@ -104,41 +70,6 @@ func copyFields() []*service.ConfigField {
 		).
 			Description("Copies to make once each while the stream runs.").
 			Default([]any{}).Advanced(),
-	}
-}
-
-func messageFields() []*service.ConfigField {
-	return []*service.ConfigField{
-		service.NewStringAnnotatedEnumField("document_mode", map[string]string{
-			string(cdc.UpdateLookup):  "An update is the current document, and a delete is the document key.",
-			string(cdc.Images):        "An update is the document as that update left it, and a delete is the document before it. Needs MongoDB 6.0 and images enabled on each collection.",
-			string(cdc.PartialUpdate): "An update is a list of operations, and a delete is the document key.",
-			string(cdc.ChangeEvent):   "The whole change event as MongoDB sent it.",
-		}).
-			Description("What the body of a message holds.").
-			Default(string(cdc.UpdateLookup)),
-		service.NewStringAnnotatedEnumField("full_document", map[string]string{
-			string(cdc.NoDocument):    "Updates carry no document.",
-			string(cdc.LookedUp):      "Updates carry the current document.",
-			string(cdc.WhenAvailable): "Changes carry their exact pre- and post-images where the server has them. Needs MongoDB 6.0.",
-			string(cdc.Required):      "The same, and a missing image is an error.",
-		}).
-			Description("Which documents a change event carries. Only with `document_mode: change_event`.").
-			Default(string(cdc.LookedUp)).Advanced(),
-		service.NewStringAnnotatedEnumField("json_marshal_mode", map[string]string{
-			"canonical": "Canonical Extended JSON v2, which keeps every BSON type.",
-			"relaxed":   "Relaxed Extended JSON v2, with bare numbers and readable dates.",
-			"plain":     "Ordinary JSON whose values have the types that the `schema` metadata names.",
-		}).
-			Description("How BSON is written as JSON. Fields keep their stored order.").
-			Default("canonical"),
-		service.NewAnyMapField("exclude_fields").
-			Description("Maps a collection name, or `\"*\"` for all, to dotted paths that appear in no body, update description, image or schema. Paths pass through arrays, and `*` in one stands for any one name or index. A path may not overlap `_id` or a shard key.").
-			Example(map[string]any{"users": []any{"password", "cards.pan"}}).
-			Default(map[string]any{}),
-		service.NewBoolField("control_events").
-			Description("Also emit the operations `drop`, `rename`, `drop_database`, `gap`, `snapshot_start` and `snapshot_end`. Each is sent alone, after all earlier messages are acknowledged.").
-			Default(false),
 	}
 }
 

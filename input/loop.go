@@ -26,6 +26,7 @@ type loop struct {
 	schemas *schema.Set
 	encoder *render.Encoder
 	source  *source
+	keys    *keys
 	// readBack checks the first checkpoint that is written.
 	readBack sync.Once
 
@@ -58,6 +59,7 @@ func startLoop(ctx context.Context, conf *config.Config, resources *service.Reso
 	for _, warning := range warnings {
 		l.log.Warn(warning)
 	}
+	l.keys = &keys{cache: cache.New(resources, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout)}
 	l.schemas, l.encoder = schemas, render.NewEncoder(conf.Render, schemas)
 	l.ctx, l.abort = context.WithCancel(context.Background())
 	go l.run(engine.New(time.Now(), conf.Engine, stored))
@@ -96,8 +98,6 @@ func (l *loop) carryOut(command engine.Command) {
 		l.begin(c.Task, func(t *task) error { return l.source.describe(t, c) })
 	case engine.Scan:
 		l.begin(c.Task, func(t *task) error { return l.source.scan(t, c) })
-	case engine.ListKeys:
-		l.begin(c.Task, l.source.listKeys)
 	case engine.Next:
 		l.tasks[c.Task].next <- c
 	case engine.End:
@@ -126,6 +126,7 @@ func (l *loop) carryOut(command engine.Command) {
 	case engine.Log:
 		[...]func(string){engine.Info: l.log.Info, engine.Warn: l.log.Warn, engine.Error: l.log.Error}[c.Level](c.Text)
 	default:
+		l.keys.carryOut(l, command)
 		l.metrics.show(command)
 	}
 }

@@ -14,6 +14,9 @@ const (
 	Drop         Operation = "drop"
 	Rename       Operation = "rename"
 	DropDatabase Operation = "dropDatabase"
+	Create       Operation = "create"
+	// Rekey stands for every event that shards a collection or changes its shard key.
+	Rekey Operation = "rekey"
 )
 
 // OnDocument reports whether the operation changes one document.

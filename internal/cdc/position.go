@@ -100,11 +100,17 @@ func (p Position) Timestamp() Time {
 // Time returns the position's cluster time, to the second.
 func (p Position) Time() time.Time { return time.Unix(int64(p.Timestamp().T), 0).UTC() }
 
-// LostError says that a position has left the oplog.
+// LostError says that the stream cannot go on from a position.
 type LostError struct {
 	Position Position
+	// OtherHistory, if set, says why the deployment's history is not the one that
+	// the position is from. Otherwise the position has left the oplog.
+	OtherHistory string
 }
 
 func (e *LostError) Error() string {
+	if e.OtherHistory != "" {
+		return fmt.Sprintf("the position of %s is from another history than the deployment's (%s)", e.Position.Time().Format(time.RFC3339), e.OtherHistory)
+	}
 	return fmt.Sprintf("the position of %s has left the oplog", e.Position.Time().Format(time.RFC3339))
 }

@@ -10,17 +10,27 @@ import (
 
 // Scope is the set of collections that an input captures.
 type Scope struct {
-	Database string
-	// Names is sorted and has no repeats.
+	// Database is captured by name, unless it is empty, and Databases by pattern.
+	Database  string
+	Databases Patterns
+	// Names and Patterns apply in each database. Names is sorted and has no repeats.
 	Names    []string
 	Patterns Patterns
 }
 
-// Listed returns the collections that are captured by their literal names.
-func (s Scope) Listed() []Namespace {
-	all := make([]Namespace, len(s.Names))
-	for i, name := range s.Names {
-		all[i] = Namespace{s.Database, name}
+// HasDatabase reports whether collections of a database are captured.
+func (s Scope) HasDatabase(name string) bool {
+	internal := name == "" || name == "admin" || name == "config" || name == "local"
+	return !internal && (name == s.Database || s.Databases.Match(name))
+}
+
+// Listed returns the collections that are captured by their literal names and
+// their database's.
+func (s Scope) Listed() (all []Namespace) {
+	for _, name := range s.Names {
+		if s.Database != "" {
+			all = append(all, Namespace{s.Database, name})
+		}
 	}
 	return all
 }
@@ -28,12 +38,12 @@ func (s Scope) Listed() []Namespace {
 // Lists reports whether a collection is captured by its literal name.
 func (s Scope) Lists(ns Namespace) bool {
 	_, found := slices.BinarySearch(s.Names, ns.Collection)
-	return found && ns.Database == s.Database
+	return found && s.HasDatabase(ns.Database)
 }
 
 // Captures reports whether a collection is captured by name or by pattern.
 func (s Scope) Captures(ns Namespace) bool {
-	return s.Lists(ns) || ns.Database == s.Database && ns.Collection != "" && s.Patterns.Match(ns.Collection)
+	return s.Lists(ns) || ns.Collection != "" && s.Patterns.Match(ns.Collection) && s.HasDatabase(ns.Database)
 }
 
 // AnyCollection is the name under which a PerCollection has its fallback.

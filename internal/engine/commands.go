@@ -28,6 +28,10 @@ type (
 		// begins at the time At, or now if that is zero.
 		After cdc.Position
 		At    time.Time
+		// LastChange is the time of the last change that was read before After, and
+		// Shards is what the last Opened gave. Either is zero if it is not known.
+		LastChange cdc.Time
+		Shards     []string
 		// Review asks for the checks of the configuration that are made once, and
 		// Backfills holds those whose filters are to be tried.
 		Review    bool

@@ -14,6 +14,10 @@ type (
 		// Collections lists, in order, the captured ones that exist, as they were
 		// no earlier than Position.
 		Collections []*cdc.Collection
+		// SeenAt is a cluster time by which they were listed.
+		SeenAt cdc.Time
+		// Shards lists the shards in order, if there are any and the user may see them.
+		Shards []string
 		// Warnings are what a review has found.
 		Warnings []string
 	}

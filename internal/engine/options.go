@@ -30,6 +30,9 @@ type Options struct {
 	Margin    time.Duration
 	KnownKeys bool
 
+	// Filters holds a digest of each collection's filter, to notice an edit.
+	Filters cdc.PerCollection[string]
+
 	// Excluding lists, in order, the names that have excluded fields of their own.
 	Excluding     []string
 	ControlEvents bool

@@ -7,6 +7,9 @@ import (
 
 // restructure handles a drop or a rename. Neither emits deletes.
 func (e *Engine) restructure(c *cdc.Change) {
+	if c.Operation == cdc.Create || c.Operation == cdc.Rekey {
+		return
+	}
 	edits := append([]checkpoint.Edit{checkpoint.Advance{Position: c.Position()}}, e.aliasesAfter(c)...)
 	left, arrived := e.opts.Scope.Captures(c.Namespace), e.opts.Scope.Captures(c.To)
 	if !left && !arrived && c.Operation != cdc.DropDatabase {

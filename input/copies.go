@@ -1,0 +1,40 @@
+package input
+
+import (
+	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
+	"github.com/mongocdc/mongocdc/snapshot"
+)
+
+func (s *source) describe(t *task, c engine.Describe) (err error) {
+	src, d := s.current.Load(), engine.Described{Task: t.id}
+	if d.Collection, err = src.Refresh(t.ctx, c.Namespace); err != nil {
+		return err
+	}
+	var stats mongodb.Stats
+	if d.Collection.Exists() {
+		stats, err = src.Stats(t.ctx, c.Namespace)
+	}
+	if err == nil && d.Collection.Exists() && d.Collection.UUID != c.Planned {
+		d.Ranges, err = snapshot.Cut(t.ctx, src, c.Namespace, stats, c.Ranges, s.conf.AutoBucket)
+	}
+	if err == nil {
+		d.Count, d.AverageBytes = stats.Count, int(stats.Average)
+		t.post(d)
+	}
+	return err
+}
+
+func (s *source) scan(t *task, c engine.Scan) error {
+	scan := snapshot.Scan{
+		Source: s.current.Load(), Collection: c.Collection, Range: c.Range, Filter: snapshot.Matching(c.Filter),
+		After: c.After, PageBytes: c.PageBytes, AverageBytes: c.AverageBytes,
+	}
+	if c.ChangedAt != "" {
+		scan.Filter = snapshot.ChangedSince(c.ChangedAt, c.Since)
+	}
+	return scan.Run(t.ctx, func(page snapshot.Page) error {
+		_, err := t.give(engine.ScanPage{Task: t.id, Documents: page.Documents, Rest: page.Rest, Skipped: page.Skipped})
+		return err
+	})
+}
