@@ -53,7 +53,7 @@ linters:
             - {pkg: github.com/mongocdc/mongocdc/checkpoint, desc: a worker takes plain values}
         config:
           list-mode: lax
-          files: [$all, "!**/input/*.go", "!**/cmd/**", "!**/internal/status/*.go", "!$test"]
+          files: [$all, "!**/input/*.go", "!**/cmd/**", "!**/commands/*.go", "!**/internal/status/*.go", "!$test"]
           deny:
             - {pkg: github.com/mongocdc/mongocdc/config, desc: only input and the commands see the whole configuration}
         product:

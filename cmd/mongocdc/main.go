@@ -8,34 +8,21 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	_ "github.com/mongocdc/mongocdc/input"
-	_ "github.com/mongocdc/mongocdc/internal/components/all"
-	"github.com/mongocdc/mongocdc/internal/components/store"
-	"github.com/mongocdc/mongocdc/internal/status"
+	"github.com/mongocdc/mongocdc/commands"
+	_ "github.com/mongocdc/mongocdc/components/all"
 )
 
 // version is set by the linker in a release build.
 var version string
 
 func main() {
-	correctHelp()
 	service.RunCLI(context.Background(),
 		service.CLIOptSetBinaryName("mongocdc"),
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
-		service.CLIOptAddCommand(status.Command()),
-		service.CLIOptOnConfigParse(beforeRun),
-		service.CLIOptCustomRunFlags(nil, status.BeforeLint),
+		commands.CLIOpt(),
 	)
-}
-
-// beforeRun joins the steps, because Benthos keeps only one such hook.
-func beforeRun(conf *service.ParsedConfig) error {
-	if err := status.BeforeRun(conf); err != nil {
-		return err
-	}
-	return store.BuildResources(conf)
 }
 
 // stamps gives the version and the commit's time. Outside a release build the

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	_ "github.com/mongocdc/mongocdc/components/all"
 	_ "github.com/mongocdc/mongocdc/input"
-	_ "github.com/mongocdc/mongocdc/internal/components/all"
 )
 
 // Any other variable in an example must have a default.

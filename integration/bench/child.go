@@ -16,8 +16,8 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	_ "github.com/mongocdc/mongocdc/components/all"
 	_ "github.com/mongocdc/mongocdc/input"
-	_ "github.com/mongocdc/mongocdc/internal/components/all"
 )
 
 // childVariable makes this program the distribution plus the benchmark's own

@@ -17,9 +17,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
+	_ "github.com/mongocdc/mongocdc/components/audit"
+	_ "github.com/mongocdc/mongocdc/components/outbox"
 	"github.com/mongocdc/mongocdc/integration/harness"
-	_ "github.com/mongocdc/mongocdc/internal/components/audit"
-	_ "github.com/mongocdc/mongocdc/internal/components/outbox"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -9,7 +9,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"golang.org/x/sync/errgroup"
 
-	_ "github.com/mongocdc/mongocdc/internal/components/audit" // the output
+	_ "github.com/mongocdc/mongocdc/components/audit" // the output
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/mongocdc/mongocdc/internal/acks"
-	"github.com/mongocdc/mongocdc/internal/components/store"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 const (

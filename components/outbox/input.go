@@ -11,7 +11,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/cdc"
-	"github.com/mongocdc/mongocdc/internal/components/store"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 func init() {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
-	"github.com/mongocdc/mongocdc/internal/components/store"
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 const (

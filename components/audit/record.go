@@ -8,7 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
-	"github.com/mongocdc/mongocdc/internal/components/store"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/mongocdc/mongocdc/internal/components/store"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 type cache struct {

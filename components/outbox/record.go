@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/mongocdc/mongocdc/internal/components/store"
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 const (
