@@ -48,12 +48,12 @@ func (s *source) open(t *task, c engine.Open) error {
 	if err != nil {
 		return err
 	}
-	stream, err := changestream.Open(t.ctx, src, c.After, c.At, c.PageBytes)
+	stream, err := changestream.Open(t.ctx, src, c.After, changestream.History{LastChange: c.LastChange, Shards: c.Shards}, c.At, c.PageBytes)
 	if err != nil {
 		return err
 	}
 	defer stream.Close(t.ctx)
-	opened := engine.Opened{Task: t.id, Position: stream.Began()}
+	opened := engine.Opened{Task: t.id, Position: stream.Began(), Shards: stream.Shards()}
 	if opened.Collections, err = src.List(t.ctx); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func TestAPositionFromBeforeTheReplicaSetIsLost(t *testing.T) {
 	p.Mark()
 	_, position := p.Checkpoint()
 	p.SetCheckpoint(shifted(position, -24*time.Hour))
-	requireRefused(t, p, "has left the oplog")
+	requireRefused(t, p, "the replica set was formed later")
 
 	p.Set(`{stream_snapshot: true}`)
 	p.Start()

@@ -18,12 +18,14 @@ import (
 type resolver struct {
 	src    *mongodb.Source
 	lookup lookup
+	// refreshedAt holds a cluster time that a description is at least as new as.
+	refreshedAt map[cdc.Namespace]cdc.Time
 	// emit reports whether more pages should follow.
 	emit func(page) bool
 }
 
 func newResolver(src *mongodb.Source, pageBytes int, emit func(page) bool) *resolver {
-	return &resolver{src: src, lookup: newLookup(src, pageBytes), emit: emit}
+	return &resolver{src: src, lookup: newLookup(src, pageBytes), refreshedAt: map[cdc.Namespace]cdc.Time{}, emit: emit}
 }
 
 // resolve emits a page, in several parts if its documents are large, and
@@ -73,7 +75,11 @@ func (r *resolver) admit(ctx context.Context, events []change) ([]change, error)
 		c := &events[i]
 		if !c.Operation.OnDocument() {
 			current = nil
-			if r.admitOther(c) {
+			admitted, err := r.admitOther(ctx, c)
+			if err != nil {
+				return kept, err
+			}
+			if admitted {
 				kept = append(kept, *c)
 			}
 			continue
@@ -85,8 +91,9 @@ func (r *resolver) admit(ctx context.Context, events []change) ([]change, error)
 			}
 			current, err = r.src.Collection(ctx, c.Namespace)
 		}
-		if err == nil && r.src.Mongos {
-			current, err = r.checkKey(ctx, current, c)
+		was := current
+		if err == nil {
+			current, err = r.refresh(ctx, was, c)
 		}
 		if err == nil && c.omitted != 0 {
 			err = checkOmitted(c, r.src.Mode)
@@ -97,41 +104,15 @@ func (r *resolver) admit(ctx context.Context, events []change) ([]change, error)
 		if err != nil {
 			return kept, err
 		}
+		if r.rekeyed(was, current, c) {
+			// From here on kept needs an array of its own.
+			kept = append(slices.Clip(kept), rekeyBefore(c, was, current))
+		}
 		c.Collection = current
 		c.moves, c.maybeOrphan = r.mayHaveMoved(c), r.mayBeOfOrphan(c)
 		kept = append(kept, *c)
 	}
 	return kept, nil
-}
-
-// admitOther notes that an event may have changed a collection's description, and
-// reports whether it is a drop or a rename. Those of uncaptured collections count
-// too, since exclusions follow them.
-func (r *resolver) admitOther(c *change) bool {
-	for _, ns := range []*cdc.Namespace{&c.Namespace, &c.To} {
-		r.src.Forget(*ns)
-		if r.src.Scope.Captures(*ns) && !r.src.Captures(*ns) {
-			*ns = cdc.Namespace{}
-		}
-	}
-	return c.Operation == cdc.DropDatabase || c.Operation == cdc.Drop || c.Operation == cdc.Rename
-}
-
-// checkKey notices from a change's key that its collection has been sharded,
-// which servers before 6.0 do not report and a hidden key does not show.
-func (r *resolver) checkKey(ctx context.Context, coll *cdc.Collection, c *change) (*cdc.Collection, error) {
-	fields := cdc.FieldNames(c.Key)
-	unknown := func(field string) bool { return field != "_id" && !slices.Contains(coll.ShardKey, field) }
-	if !slices.ContainsFunc(fields, unknown) {
-		return coll, nil
-	}
-	if err := r.src.CheckExcluded(coll.Namespace, fields); err != nil {
-		return nil, err
-	}
-	if coll.Exists() && !coll.KeyHidden && coll.SeenAt.Before(c.Time) {
-		return r.src.Refresh(ctx, coll.Namespace)
-	}
-	return coll, nil
 }
 
 func (r *resolver) checkImages(c *change) error {

@@ -40,47 +40,58 @@ type Stream struct {
 	trim []bson.D
 	// first is what Open has read.
 	first page
+
+	// history is that of position. checkedCursor is the id of the last cursor that was
+	// checked against it, and searchDue says that its last change is still to be found.
+	history       History
+	checkedCursor int64
+	searchDue     bool
 }
 
 // Open opens the stream after a position or, with cdc.NoPosition, at a time, which
-// is now if zero. It returns a *cdc.LostError if after has left the oplog.
-func Open(ctx context.Context, src *mongodb.Source, after cdc.Position, at time.Time, pageBytes int) (s *Stream, err error) {
+// is now if zero. It returns a *cdc.LostError if after has left the oplog, or if
+// the deployment lacks its history.
+func Open(ctx context.Context, src *mongodb.Source, after cdc.Position, history History, at time.Time, pageBytes int) (s *Stream, err error) {
+	s = &Stream{src: src, history: history, pageBytes: pageBytes, sizer: mongodb.NewSizer(pageBytes, src.BatchSize)}
 	if after == cdc.NoPosition {
+		s.history = History{}
 		after, err = positionAt(ctx, src, at)
 	}
 	if err == nil {
-		s, err = openAfter(ctx, src, after, pageBytes)
+		err = s.openAfter(ctx, after)
 	}
 	if !at.IsZero() && errors.As(err, new(*cdc.LostError)) {
 		return nil, fmt.Errorf("field start_at: %s is before the start of the oplog; choose a later time, or use stream_snapshot in its place", at.Format(time.RFC3339))
 	}
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Began returns the position that the stream was opened after.
 func (s *Stream) Began() cdc.Position { return s.began }
 
-func openAfter(ctx context.Context, src *mongodb.Source, after cdc.Position, pageBytes int) (*Stream, error) {
-	if err := checkNotAhead(ctx, src, after); err != nil {
-		return nil, err
+func (s *Stream) openAfter(ctx context.Context, after cdc.Position) error {
+	if err := checkNotAhead(ctx, s.src, after); err != nil {
+		return err
 	}
 	// The server accepts any earlier position while its oplog has never rolled,
 	// as after a restore into a new replica set. A start_at has whole seconds.
-	if after.Timestamp().T < src.InitiatedAt(ctx).T {
-		return nil, &cdc.LostError{Position: after}
+	if after.Timestamp().T < s.src.InitiatedAt(ctx).T {
+		return &cdc.LostError{Position: after, OtherHistory: "the replica set was formed later"}
 	}
-	s := &Stream{src: src, began: after, position: after, pageBytes: pageBytes, sizer: mongodb.NewSizer(pageBytes, src.BatchSize)}
+	s.began, s.position = after, after
 	s.place.route.Trace = new(connection.Trace)
 	s.first = s.read(ctx)
-	if s.first.Err == nil && src.Mongos && len(s.first.events) == 0 {
+	if s.first.Err == nil && s.src.Mongos && len(s.first.events) == 0 {
 		// mongos reads nothing from its shards before the first poll.
 		s.first = s.read(ctx)
 	}
 	if s.first.Err != nil {
 		s.Close(ctx)
-		return nil, s.first.Err
 	}
-	return s, nil
+	return s.first.Err
 }
 
 // Close releases the server's cursor.
@@ -102,7 +113,11 @@ func (s *Stream) read(ctx context.Context) page {
 	if err != nil {
 		return failed(describe(s.src, s.position, err))
 	}
-	stuck := s.judge(ctx, &p, s.position > before || p.Behind, time.Since(began))
+	took := time.Since(began)
+	if err := s.checkHistory(ctx, before, &p); err != nil {
+		return failed(err)
+	}
+	stuck := s.judge(ctx, &p, s.position > before || p.Behind, took)
 	s.relocate(ctx, &p, stuck)
 	if s.cursor != nil && s.cursor.ID() == 0 {
 		// A dropped database ends the cursor; the next poll starts after that.

@@ -27,7 +27,7 @@ func watch(ctx context.Context, src *mongodb.Source, opts *options.ChangeStreamO
 	if splitsEvents(src.Version) {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}
-	return src.Database.Watch(ctx, pipeline, opts)
+	return src.Watch(ctx, pipeline, opts)
 }
 
 func splitsEvents(v mongodb.Version) bool {

@@ -35,10 +35,7 @@ func EnableImages(collection string) string {
 // Collection returns the latest description of a captured collection, and asks
 // the server only if there is none.
 func (s *Source) Collection(ctx context.Context, ns cdc.Namespace) (*cdc.Collection, error) {
-	s.mu.Lock()
-	c := s.collections[ns]
-	s.mu.Unlock()
-	if c != nil {
+	if c := s.Described(ns); c != nil {
 		return c, nil
 	}
 	c, err := s.Refresh(ctx, ns)
@@ -48,6 +45,13 @@ func (s *Source) Collection(ctx context.Context, ns cdc.Namespace) (*cdc.Collect
 		s.remember(c)
 	}
 	return c, err
+}
+
+// Described returns the latest description of a collection, or nil.
+func (s *Source) Described(ns cdc.Namespace) *cdc.Collection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.collections[ns]
 }
 
 // Refresh describes a captured collection as it is now.

@@ -23,9 +23,9 @@ func HasCode(err error, codes ...int) bool {
 	return errors.As(err, &serverErr) && slices.ContainsFunc(codes, serverErr.HasErrorCode)
 }
 
-// refused reports whether asking again would be no use: the server lacks the
+// Refused reports whether asking again would be no use: the server lacks the
 // command or the collection, or the user lacks the privilege.
-func refused(err error) bool {
+func Refused(err error) bool {
 	return HasCode(err, codeUnauthorized, codeNamespaceNotFound, codeCommandNotFound, codeCommandNotSupported, codeAtlasRestriction, codeUnknownStage)
 }
 

@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
@@ -43,11 +40,4 @@ func (s *Source) routed(ctx context.Context) context.Context {
 		return connection.Route{Prefer: *name}.On(ctx)
 	}
 	return ctx
-}
-
-// OnAnyMember returns a Source whose Database takes the primary, or whichever
-// member a route names. It serves to open a change stream, and has no catalog.
-func (s *Source) OnAnyMember() *Source {
-	opts := options.Database().SetReadConcern(readconcern.Majority()).SetReadPreference(readpref.PrimaryPreferred())
-	return &Source{Options: s.Options, Database: s.Database.Client().Database(s.Database.Name(), opts), Version: s.Version, Mongos: s.Mongos}
 }

@@ -8,9 +8,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
@@ -27,21 +24,19 @@ func (s *Source) shardKeys(ctx context.Context, only cdc.Namespace) (keys map[st
 	if only.Collection == "" {
 		namespace = bson.D{{Key: "$regex", Value: "^" + regexp.QuoteMeta(prefix)}}
 	}
-	current := options.Database().SetReadPreference(readpref.PrimaryPreferred()).SetReadConcern(readconcern.Local())
-	client := s.Database.Client()
 
 	// From 8.0 on, a collection that was merely moved is listed as unsplittable.
 	notSet := bson.D{{Key: "$ne", Value: true}}
-	cursor, err := client.Database("config", current).Collection("collections").Find(ctx,
+	cursor, err := s.current("config").Collection("collections").Find(ctx,
 		bson.D{{Key: "_id", Value: namespace}, {Key: "dropped", Value: notSet}, {Key: "unsplittable", Value: notSet}})
-	if refused(err) {
-		cursor, err = client.Database(only.Database, current).Aggregate(ctx, mongo.Pipeline{
+	if Refused(err) {
+		cursor, err = s.current(only.Database).Aggregate(ctx, mongo.Pipeline{
 			{{Key: "$listClusterCatalog", Value: bson.D{}}},
 			{{Key: "$match", Value: bson.D{{Key: "ns", Value: namespace}, {Key: "sharded", Value: true}}}},
 			{{Key: "$project", Value: bson.D{{Key: "_id", Value: "$ns"}, {Key: "key", Value: "$shardKey"}}}},
 		})
 	}
-	if refused(err) {
+	if Refused(err) {
 		return nil, true, nil
 	}
 	if err != nil {

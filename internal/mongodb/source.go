@@ -142,7 +142,7 @@ func (s *Source) Now(ctx context.Context) (bson.Timestamp, error) {
 // streamTime is Now for a server that leaves the time out of its replies, as one
 // does that has no key to sign it with. A new change stream begins a tick after it.
 func (s *Source) streamTime(ctx context.Context) (bson.Timestamp, error) {
-	stream, err := s.Database.Watch(s.routed(ctx), mongo.Pipeline{}, options.ChangeStream().SetBatchSize(0))
+	stream, err := s.Watch(s.routed(ctx), mongo.Pipeline{}, options.ChangeStream().SetBatchSize(0))
 	if err != nil {
 		return bson.Timestamp{}, s.Explain(fmt.Errorf("cannot ask MongoDB for its cluster time: %w", err))
 	}

@@ -22,7 +22,7 @@ type Stats struct {
 func (s *Source) Stats(ctx context.Context, ns cdc.Namespace) (Stats, error) {
 	stats := Stats{Sharded: s.Mongos}
 	err := s.Command(ctx, ns.Database, bson.D{{Key: "collStats", Value: ns.Collection}}, &stats)
-	if err != nil && !refused(err) {
+	if err != nil && !Refused(err) {
 		return Stats{}, fmt.Errorf("cannot estimate the size of collection %q: %w", ns.Collection, err)
 	}
 	return stats, nil

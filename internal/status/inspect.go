@@ -101,7 +101,7 @@ func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src
 	if state.Position == cdc.NoPosition {
 		at = opts.StartAt
 	}
-	stream, err := changestream.Open(ctx, src, state.Position, at, opts.Budget.StreamPage)
+	stream, err := changestream.Open(ctx, src, state.Position, changestream.History{}, at, opts.Budget.StreamPage)
 	if err == nil {
 		stream.Close(ctx)
 	}

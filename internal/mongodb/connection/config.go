@@ -123,3 +123,6 @@ func readStrings(conf *service.ParsedConfig, targets map[string]*string) error {
 	}
 	return nil
 }
+
+// Warn writes to the log of the component that is configured.
+func (c Config) Warn(message string) { c.log.Warn(message) }
