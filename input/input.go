@@ -22,13 +22,19 @@ func init() {
 type cdcInput struct {
 	conf      *config.Config
 	resources *service.Resources
-	metrics   *metrics
+	runner    *runner
 	stop      *shutdown.Signaller
 
-	// mu keeps Close from running beside the start of the loop.
-	mu   sync.Mutex
-	loop *loop // nil until the checkpoint is read
+	// mu keeps Close from running beside the start of the runner.
+	mu      sync.Mutex
+	started bool
+	// err is the runner's, once stop says that it has stopped.
+	err error
 
+	// loop is the one that batches are read from, or nil.
+	loop *loop
+	// returned says that the last ReadBatch gave a batch.
+	returned bool
 	// wanting says that the engine has been asked for a batch.
 	wanting bool
 	// failure is why the input is not connected, until Connect has returned it.
@@ -43,23 +49,24 @@ func newInput(parsed *service.ParsedConfig, resources *service.Resources) (servi
 	if !resources.HasCache(conf.Checkpoint.Cache) {
 		return nil, fmt.Errorf("field checkpoint_cache: there is no cache labelled %q; add one under cache_resources", conf.Checkpoint.Cache)
 	}
-	return &cdcInput{conf: conf, resources: resources, metrics: newMetrics(resources.Metrics()), stop: shutdown.NewSignaller()}, nil
+	return &cdcInput{conf: conf, resources: resources, runner: newRunner(conf, resources), stop: shutdown.NewSignaller()}, nil
 }
 
-// Connect returns the outcome of the engine's next attempt. Benthos logs an error
-// and turns /ready off; the engine does the waiting.
+// Connect returns the outcome of the next attempt, which for a standby is success.
+// Benthos logs an error and turns /ready off; the runner does the waiting.
 func (in *cdcInput) Connect(ctx context.Context) error {
 	ctx, cancel := in.stop.SoftStopCtx(ctx)
 	defer cancel()
 	if err := in.start(ctx); err != nil {
-		in.metrics.errors.Incr(1, string(engine.ConnectError))
+		in.runner.metrics.errors.Incr(1, string(engine.ConnectError))
 		return err
 	}
 	err := in.failure
 	in.failure = nil
 	if err == nil {
 		select {
-		case err = <-in.loop.outcomes:
+		case err = <-in.runner.outcomes.latest:
+		case <-in.runner.finished:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -80,34 +87,54 @@ func (in *cdcInput) users() *sync.Map {
 
 func (in *cdcInput) key() keyUse { return keyUse{in.conf.Checkpoint.Cache, in.conf.Checkpoint.Key} }
 
-// start reads the checkpoint, once. From then on the state in memory counts, so a
-// cache that loses its entry cannot turn a reconnect into a fresh start.
-func (in *cdcInput) start(ctx context.Context) (err error) {
+// start starts the runner, once.
+func (in *cdcInput) start(ctx context.Context) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.loop != nil || ctx.Err() != nil {
+	if in.started || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if user, _ := in.users().LoadOrStore(in.key(), in); user != in {
 		return fmt.Errorf("another input of this process keeps its checkpoint at %s, and each would skip changes of the other: give each its own checkpoint_key", in.conf.Engine.Checkpoint)
 	}
-	in.loop, err = startLoop(ctx, in.conf, in.resources, in.metrics)
-	return err
+	in.started = true
+	go func() {
+		defer in.stop.TriggerHasStopped()
+		stop, cancelStop := in.stop.SoftStopCtx(context.Background())
+		defer cancelStop()
+		abort, cancelAbort := in.stop.HardStopCtx(context.Background())
+		defer cancelAbort()
+		in.err = in.runner.run(stop, abort)
+	}()
+	return nil
 }
 
 // ReadBatch returns the next batch that may go out.
 func (in *cdcInput) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
-	if !in.wanting {
-		in.wanting = true
-		in.loop.post(engine.Wanted{})
+	if in.returned {
+		// Only now is it sure to be answered: Benthos drops the batch that it holds at a shutdown.
+		in.returned = false
+		in.runner.unanswered.Add(1)
 	}
 	for in.failure == nil {
+		var batches chan engine.Send
+		if in.loop != nil {
+			batches = in.loop.batches
+			in.want()
+		}
 		select {
-		case send := <-in.loop.batches:
+		case in.loop = <-in.runner.loops:
 			in.wanting = false
-			batch, ack := in.loop.dispatch(ctx, send)
-			return batch, ack, nil
-		case in.failure = <-in.loop.outcomes:
+		case send := <-batches:
+			in.wanting = false
+			if in.loop.term.check(ctx) == nil && in.loop.ctx.Err() == nil {
+				in.returned = true
+				batch, ack := in.loop.dispatch(ctx, send)
+				return batch, in.runner.answering(in.loop.term, ack), nil
+			}
+		case in.failure = <-in.runner.outcomes.latest:
+		case <-in.runner.finished:
+			return nil, nil, service.ErrEndOfInput
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}
@@ -115,14 +142,23 @@ func (in *cdcInput) ReadBatch(ctx context.Context) (service.MessageBatch, servic
 	return nil, nil, service.ErrNotConnected
 }
 
-// Close stops reading and stores what has been acked.
+func (in *cdcInput) want() {
+	if !in.wanting {
+		in.wanting = true
+		in.loop.post(engine.Wanted{})
+	}
+}
+
+// Close stops reading, stores what has been acked, and releases the lease.
 func (in *cdcInput) Close(ctx context.Context) error {
 	in.stop.TriggerSoftStop()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	defer in.users().CompareAndDelete(in.key(), in)
-	if in.loop == nil {
+	if !in.started {
 		return nil
 	}
-	return in.loop.close(ctx)
+	defer context.AfterFunc(ctx, in.stop.TriggerHardStop)()
+	<-in.stop.HasStoppedChan()
+	return in.err
 }

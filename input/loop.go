@@ -3,14 +3,16 @@ package input
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/config"
-	"github.com/mongocdc/mongocdc/internal/cache"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/preflight"
 	"github.com/mongocdc/mongocdc/internal/render"
@@ -27,29 +29,35 @@ type loop struct {
 	encoder *render.Encoder
 	source  *source
 	keys    *keys
+	term    *term
+	replay  checkpoint.Replay
+	// replaying is set from a rewind for a replay until its request is cleared.
+	replaying atomic.Bool
 	// readBack checks the first checkpoint that is written.
 	readBack sync.Once
 
 	events chan engine.Event
-	// batches and outcomes are read by Benthos's goroutine. An outcome is nil for
-	// a connection, and only the latest is kept.
+	// batches is read by Benthos's goroutine.
 	batches  chan engine.Send
-	outcomes chan error
+	outcomes *outcomes
 
 	// ctx ends when the loop has to, and then done is closed with err set.
 	ctx     context.Context
 	abort   context.CancelFunc
 	done    chan struct{}
 	err     error
+	stopped bool // the engine has stopped, and was not aborted
 	workers sync.WaitGroup
 	tasks   map[engine.Task]*task
 }
 
-func startLoop(ctx context.Context, conf *config.Config, resources *service.Resources, m *metrics) (*loop, error) {
+// startLoop reads the checkpoint. The loop writes to the cache only within the term.
+func (r *runner) startLoop(ctx context.Context, t *term) (*loop, error) {
+	conf, checkpoints := r.conf, r.checkpoints.While(t.check)
 	l := &loop{
-		conf: conf, log: resources.Logger(), metrics: m, source: &source{conf: conf, log: resources.Logger()},
-		store:  checkpoint.NewStore(cache.New(resources, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout), conf.Checkpoint.Key),
-		events: make(chan engine.Event, 64), batches: make(chan engine.Send, 1), outcomes: make(chan error, 1),
+		conf: conf, log: r.log, metrics: r.metrics, outcomes: r.outcomes, source: &source{conf: conf, log: r.log}, term: t,
+		store: checkpoint.NewStore(checkpoints, conf.Checkpoint.Key), replay: checkpoint.NewReplay(checkpoints, conf.Checkpoint.Key),
+		events: make(chan engine.Event, 64), batches: make(chan engine.Send, 1),
 		done: make(chan struct{}), tasks: map[engine.Task]*task{},
 	}
 	stored, schemas, warnings, err := preflight.Load(ctx, &conf.Engine, conf.Source.Exclusions, l.store)
@@ -59,11 +67,27 @@ func startLoop(ctx context.Context, conf *config.Config, resources *service.Reso
 	for _, warning := range warnings {
 		l.log.Warn(warning)
 	}
-	l.keys = &keys{cache: cache.New(resources, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout)}
+	if err := l.rewindIfAsked(ctx, stored); err != nil {
+		return nil, err
+	}
+	l.keys = &keys{cache: r.keys.While(t.check)}
 	l.schemas, l.encoder = schemas, render.NewEncoder(conf.Render, schemas)
-	l.ctx, l.abort = context.WithCancel(context.Background())
+	l.ctx, l.abort = context.WithCancel(t.ctx)
 	go l.run(engine.New(time.Now(), conf.Engine, stored))
 	return l, nil
+}
+
+func (l *loop) rewindIfAsked(ctx context.Context, stored *checkpoint.Checkpoint) error {
+	from, err := l.replay.Pending(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot read the checkpoint at %s: %w", l.store, err)
+	}
+	l.replaying.Store(from != cdc.NoPosition)
+	if from != cdc.NoPosition && stored != nil {
+		stored.Rewind(from)
+		l.log.Warnf("Replaying from %s: messages of a former holder of the lease may have arrived late, on top of newer ones", stored.Position.Time().Format(time.RFC3339))
+	}
+	return nil
 }
 
 func (l *loop) run(e *engine.Engine) {
@@ -117,11 +141,11 @@ func (l *loop) carryOut(command engine.Command) {
 		l.schemas.Forget(c.Namespace)
 		l.metrics.forget(c.Namespace)
 	case engine.Connected:
-		l.announce(nil)
+		l.outcomes.announce(nil)
 	case engine.Disconnected:
-		l.announce(c.Err)
+		l.outcomes.announce(c.Err)
 	case engine.Stopped:
-		l.err = c.Err
+		l.stopped, l.err = true, c.Err
 		l.abort()
 	case engine.Log:
 		[...]func(string){engine.Info: l.log.Info, engine.Warn: l.log.Warn, engine.Error: l.log.Error}[c.Level](c.Text)
@@ -141,7 +165,13 @@ func (l *loop) post(event engine.Event) {
 func (l *loop) save(update checkpoint.Update) {
 	update.Schemas = l.schemas.Changed()
 	err := l.store.Save(l.ctx, time.Now(), update)
+	if err == nil && l.replaying.Load() {
+		// The engine sends nothing before its first checkpoint.
+		err = l.replay.Clear(l.ctx)
+		l.replaying.Store(err != nil)
+	}
 	if err == nil {
+		l.term.stored.Store(new(update.Head.Position))
 		l.metrics.lastCheckpoint.Set(time.Now().Unix())
 		l.readBack.Do(func() {
 			if _, err := l.store.Backup(l.ctx); errors.Is(err, checkpoint.ErrNotFound) {
@@ -150,19 +180,6 @@ func (l *loop) save(update checkpoint.Update) {
 		})
 	}
 	l.post(engine.Saved{Err: err})
-}
-
-// announce replaces the outcome that Benthos has not taken, as it does not while
-// the output is blocked. An error is then logged here.
-func (l *loop) announce(outcome error) {
-	select {
-	case missed := <-l.outcomes:
-		if missed != nil {
-			l.log.Errorf("Failed to connect to mongodb_cdc: %v", missed)
-		}
-	default:
-	}
-	l.outcomes <- outcome
 }
 
 // close has the engine store what is acked, unless ctx ends first.

@@ -1,6 +1,9 @@
 package input
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -11,6 +14,9 @@ type metrics struct {
 	messages, gaps, errors               *service.MetricCounter
 	lag, messagesInFlight, bytesInFlight *service.MetricGauge
 	lastCheckpoint, copyDone, copyTotal  *service.MetricGauge
+	leaseHeld                            *service.MetricGauge
+	// asOf is the time that lag counts from.
+	asOf atomic.Pointer[time.Time]
 }
 
 func newMetrics(m *service.Metrics) *metrics {
@@ -22,6 +28,7 @@ func newMetrics(m *service.Metrics) *metrics {
 		messagesInFlight: m.NewGauge("mongodb_cdc_messages_in_flight"),
 		bytesInFlight:    m.NewGauge("mongodb_cdc_bytes_in_flight"),
 		lastCheckpoint:   m.NewGauge("mongodb_cdc_last_checkpoint_timestamp_seconds"),
+		leaseHeld:        m.NewGauge("mongodb_cdc_lease_held"),
 		copyDone:         m.NewGauge("mongodb_cdc_snapshot_documents_done", "collection"),
 		copyTotal:        m.NewGauge("mongodb_cdc_snapshot_documents_estimated", "collection"),
 	}
@@ -31,8 +38,16 @@ func newMetrics(m *service.Metrics) *metrics {
 	}
 	all.gaps.Incr(0, string(engine.Repair))
 	all.gaps.Incr(0, string(engine.Reset))
+	all.leaseHeld.Set(0)
+	all.asOf.Store(new(time.Now()))
 	return all
 }
+
+// showStandby shows no lag: that is the holder's to report.
+func (m *metrics) showStandby() { m.show(engine.ShowHealth{}) }
+
+// showIdle lets the lag grow while no engine runs, and no holder is known.
+func (m *metrics) showIdle() { m.show(engine.ShowHealth{Lag: time.Since(*m.asOf.Load())}) }
 
 // countMessages counts by runs, since each increment looks its labels up.
 func (m *metrics) countMessages(messages []cdc.Message) {
@@ -56,6 +71,7 @@ func (m *metrics) show(command engine.Command) {
 		m.copyDone.Set(c.Done, c.Namespace.Collection)
 		m.copyTotal.Set(c.Estimated, c.Namespace.Collection)
 	case engine.ShowHealth:
+		m.asOf.Store(new(time.Now().Add(-c.Lag)))
 		m.lag.Set(int64(c.Lag.Seconds()))
 		m.messagesInFlight.Set(int64(c.MessagesInFlight))
 		m.bytesInFlight.Set(int64(c.BytesInFlight))

@@ -3,23 +3,20 @@ package outbox
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
 )
 
 const (
 	leaseSuffix = "_lease"
-	leaseID     = "dispatcher"
-	// beatsPerLease is how often a lease is renewed, or looked at, within its length.
-	beatsPerLease = 5
-	renewalPoll   = 10 * time.Millisecond
+	renewalPoll = 10 * time.Millisecond
 )
 
 // lease lets one dispatcher work on an outbox while the others stand by.
@@ -27,15 +24,10 @@ const (
 // A claim on each record would also keep two from taking the same one, but
 // after a crash later records would overtake the claimed ones.
 //
-// No dates are compared, so no clock need be right. The holder counts its lease
-// from before it asked for a renewal. Another takes over once it has itself
-// watched the lease go unrenewed for that long, which ends later.
-//
 // The lease has its own connections, which may work while those of the records
 // hang. So it is not renewed while a round trip has lasted longer than length.
 type lease struct {
 	coll   *mongo.Collection
-	holder string
 	length time.Duration
 	log    *service.Logger
 
@@ -47,19 +39,12 @@ type lease struct {
 	stopRenewing func() // nil unless started; returns once renew has
 
 	// Only beat uses these.
-	seen   leaseRecord
-	seenAt time.Time
-}
-
-type leaseRecord struct {
-	ID       string `bson:"_id"`
-	Holder   string `bson:"holder"`
-	Beat     int64  `bson:"beat"`
-	LengthMS int64  `bson:"lengthMs"`
+	lease *checkpoint.Lease
+	last  checkpoint.Hold
 }
 
 func newLease(coll *mongo.Collection, length time.Duration, log *service.Logger) *lease {
-	return &lease{coll: coll, holder: rand.Text(), length: length, log: log}
+	return &lease{coll: coll, length: length, log: log, lease: checkpoint.NewLease(leaseStore{coll}, rand.Text(), length)}
 }
 
 func (l *lease) held() bool {
@@ -86,82 +71,61 @@ func (l *lease) busy() (done func()) {
 
 // start takes the lease or begins to watch it, and goes on until stop.
 func (l *lease) start(ctx context.Context) error {
-	if err := l.beat(ctx); err != nil {
+	wake, err := l.beat(ctx)
+	if err != nil {
 		return fmt.Errorf("take the lease in %s: %w", l.coll.Name(), err)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
-	renewing.Go(func() { l.renew(ctx) })
+	renewing.Go(func() { l.renew(ctx, wake) })
 	l.stopRenewing = func() { cancel(); renewing.Wait() }
 	return nil
 }
 
 // renew beats until ctx ends.
-func (l *lease) renew(ctx context.Context) {
+func (l *lease) renew(ctx context.Context, wake time.Time) {
 	var reported *time.Time
-	for pause(ctx, l.length/beatsPerLease) == nil {
+	for pause(ctx, time.Until(wake)) == nil {
 		if since := l.busySince.Load(); since != nil && time.Since(*since) > l.length {
 			if since != reported {
 				l.log.Warnf("MongoDB has not answered a read or write of outbox records for %s. "+
 					"The lease in %s is not renewed until it does, so that another dispatcher can take over", l.length, l.coll.Name())
 			}
-			reported = since
+			reported, wake = since, time.Now().Add(renewalPoll)
 			continue
 		}
-		if err := l.beat(ctx); err != nil && ctx.Err() == nil {
+		var err error
+		if wake, err = l.beat(ctx); err != nil && ctx.Err() == nil {
 			l.log.Errorf("Cannot renew the lease in %s, without which nothing is dispatched: %v", l.coll.Name(), err)
 		}
 	}
 }
 
 // beat renews the lease, takes it if it is free or has lapsed, or else watches it.
-func (l *lease) beat(ctx context.Context) error {
+func (l *lease) beat(ctx context.Context) (wake time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.length)
 	defer cancel()
-	until := time.Now().Add(l.length)
-
-	var current leaseRecord
-	err := l.coll.FindOne(ctx, bson.M{"_id": leaseID}).Decode(&current)
-	free := errors.Is(err, mongo.ErrNoDocuments)
-	if err != nil && !free {
-		return err
+	hold, wake, err := l.lease.Step(ctx, time.Now())
+	if err != nil {
+		return wake, err
 	}
-	if !free && current.Holder != l.holder && !l.lapsed(current) {
+	last := l.last
+	l.last = hold
+	if hold.Until.IsZero() {
 		l.until.Store(nil)
 		l.term.Add(1)
-		return nil
+		if other := hold.Record; other.State == checkpoint.LeaseHeld && other.Holder != last.Record.Holder {
+			l.log.Infof("Standing by: another dispatcher has the lease in %s, which lapses %s after it stops", l.coll.Name(), other.Length)
+		}
+		return wake, nil
 	}
-
-	next := leaseRecord{ID: leaseID, Holder: l.holder, Beat: current.Beat + 1, LengthMS: l.length.Milliseconds()}
-	if free {
-		_, err = l.coll.InsertOne(ctx, next)
-	} else {
-		err = l.coll.FindOneAndReplace(ctx, current, next).Err()
-	}
-	if mongo.IsDuplicateKeyError(err) || errors.Is(err, mongo.ErrNoDocuments) {
-		return nil // another write came first; the next beat sees whose
-	}
-	if err != nil {
-		return err
-	}
-	if current.Holder != l.holder {
+	if hold.Term != last.Term {
 		l.term.Add(1)
 	}
-	if l.until.Swap(&until) == nil {
+	if l.until.Swap(&hold.Until) == nil {
 		l.log.Infof("Took the lease in %s: dispatching", l.coll.Name())
 	}
-	return nil
-}
-
-func (l *lease) lapsed(current leaseRecord) bool {
-	length := time.Duration(current.LengthMS) * time.Millisecond
-	if current.Holder != l.seen.Holder {
-		l.log.Infof("Standing by: another dispatcher has the lease in %s, which lapses %s after it stops", l.coll.Name(), length)
-	}
-	if current != l.seen {
-		l.seen, l.seenAt = current, time.Now()
-	}
-	return time.Since(l.seenAt) >= length
+	return wake, nil
 }
 
 // stop gives the lease up, which spares the next dispatcher the wait.
@@ -174,8 +138,7 @@ func (l *lease) stop(ctx context.Context) error {
 	l.until.Store(nil)
 	ctx, cancel := context.WithTimeout(ctx, l.length)
 	defer cancel()
-	_, err := l.coll.DeleteOne(ctx, bson.M{"_id": leaseID, "holder": l.holder})
-	return err
+	return l.lease.Release(ctx, time.Now())
 }
 
 func pause(ctx context.Context, d time.Duration) error {

@@ -17,8 +17,9 @@ groups:
         annotations:
           summary: Changes are waiting, and the pipeline is not catching up. Its log names the cause.
 
+      # A standby stores no checkpoint.
       - alert: MongoCDCCheckpointStale
-        expr: time() - mongodb_cdc_last_checkpoint_timestamp_seconds > 300
+        expr: time() - mongodb_cdc_last_checkpoint_timestamp_seconds > 300 unless mongodb_cdc_lease_held == 0
         for: 1m
         labels: {severity: critical}
         annotations:

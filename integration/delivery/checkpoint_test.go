@@ -140,7 +140,7 @@ func (*hangingCache) Close(context.Context) error { return nil }
 
 func TestASlowCacheHoldsUpNeitherMessagesNorShutdown(t *testing.T) {
 	db := newDatabase(t)
-	p := pipeline(db, `{checkpoint_write_timeout: 1s}`)
+	p := pipeline(db, `{checkpoint_write_timeout: 1s, lease: 0s}`)
 	p.Overrides = `cache_resources: [{label: checkpoints, hangs_after_start: {}}]`
 	p.Start()
 	db.Insert("c", `{"_id": 0}`)

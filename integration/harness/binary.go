@@ -65,6 +65,15 @@ func (p *Pipeline) Kill() {
 	running.closeSink()
 }
 
+// Freeze sends the binary SIGSTOP. The batches that the sink holds go on.
+func (p *Pipeline) Freeze() (thaw func()) {
+	p.t.Helper()
+	running, ok := p.run.(*binaryRun)
+	require.True(p.t, ok, "only a pipeline started by StartBinary can be frozen")
+	require.NoError(p.t, running.process.child.Freeze())
+	return func() { require.NoError(p.t, running.process.child.Thaw()) }
+}
+
 type binaryRun struct {
 	process   *Process
 	closeSink func() // returns once no batch of this run can land any more

@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"testing"
 	"time"
 
@@ -47,7 +49,8 @@ type run interface {
 
 // Pipeline returns a pipeline, not yet started, whose input has the given YAML
 // fields. Unless they say otherwise, url and database lead to db, app_name is
-// db's name, and a checkpoint is written every 100 ms.
+// db's name, and a checkpoint is written every 100 ms. Unless they set
+// lease, a start does not wait for that of a run that was killed.
 func (db *Database) Pipeline(fields string) *Pipeline {
 	db.t.Helper()
 	p := &Pipeline{
@@ -79,6 +82,31 @@ func (db *Database) Pipeline(fields string) *Pipeline {
 		}
 	})
 	return p
+}
+
+// Twin returns another instance of the pipeline as it is now, not yet started,
+// with the same cache and Sink. The pipeline must set lease.
+func (p *Pipeline) Twin() *Pipeline {
+	p.t.Helper()
+	require.Contains(p.t, p.fields, "lease")
+	twin := p.db.Pipeline("")
+	twin.Sink, twin.Replica, twin.CacheDir, twin.fields = p.Sink, p.Replica, p.CacheDir, maps.Clone(p.fields)
+	twin.MaxInFlight, twin.Batching, twin.ShutdownTimeout, twin.Overrides = p.MaxInFlight, p.Batching, p.ShutdownTimeout, p.Overrides
+	return twin
+}
+
+// Holds reports whether this instance holds the lease.
+func (p *Pipeline) Holds() bool { return p.Metric("mongodb_cdc_lease_held") == 1 }
+
+// WaitHolds waits until this instance holds the lease.
+func (p *Pipeline) WaitHolds() {
+	p.t.Helper()
+	Eventually(p.t, func() error {
+		if !p.Holds() {
+			return errors.New("the instance does not hold the lease")
+		}
+		return nil
+	})
 }
 
 // Set replaces top-level fields of the input, from the next start on. A field
@@ -117,6 +145,12 @@ func (p *Pipeline) TryStop() error {
 func (p *Pipeline) config(sink string, copies int) string {
 	p.t.Helper()
 	require.Nil(p.t, p.run, "the pipeline is already running")
+	if _, set := p.fields["lease"]; !set {
+		// The last run has ended, if only by SIGKILL. A short lease would spare the wait
+		// too, but a loaded machine would lose it now and then, and repeat messages.
+		_ = os.Remove(p.CheckpointFile() + "_lease") // there may be none
+		_ = os.Remove(p.CheckpointFile() + "_lease_claim")
+	}
 	config := p.parse(fmt.Sprintf(`
 cache_resources: [{label: checkpoints, file: {directory: %q}}]
 pipeline: {threads: 1}

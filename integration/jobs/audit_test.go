@@ -87,7 +87,7 @@ func TestALaterEditorIsNeverBlamed(t *testing.T) {
 	for _, mode := range []string{"update_lookup", "when_available"} {
 		t.Run(mode, func(t *testing.T) {
 			db := newDatabase(t)
-			watch := example(t, db, "audit-watch.yaml", "input.mongodb_cdc.full_document="+mode)
+			watch := example(t, db, "audit-watch.yaml", "input.mongodb_cdc.full_document="+mode, "input.mongodb_cdc.lease=1s")
 			if db.Server.AtLeast(6, 0) {
 				db.Run(`{"create": "orders", "changeStreamPreAndPostImages": {"enabled": true}}`)
 			} else if mode == "when_available" {

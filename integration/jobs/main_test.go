@@ -100,7 +100,7 @@ func transact(t *testing.T, db *harness.Database, writes func(context.Context) e
 func countUnderKills(t *testing.T, db *harness.Database, name, records string, final bson.M) int {
 	const rounds, perRound = 5, 60
 	random := rand.New(rand.NewPCG(7, uint64(len(name))))
-	capture := example(t, db, name, "input.mongodb_cdc.checkpoint_interval=20ms", "input.mongodb_cdc.read_batch_size=7")
+	capture := example(t, db, name, "input.mongodb_cdc.checkpoint_interval=20ms", "input.mongodb_cdc.read_batch_size=7", "input.mongodb_cdc.lease=1s")
 	capture.Start()
 	db.Insert("orders", `{"_id": 1, "n": 0}`)
 	n := 0

@@ -17,7 +17,7 @@ import (
 // shortestRead is the least time that a read is given, which may have to connect.
 const shortestRead = 30 * time.Second
 
-// Cache is a checkpoint.Cache.
+// Cache is a checkpoint.SharedCache.
 type Cache struct {
 	resources *service.Resources
 	label     string
@@ -25,11 +25,21 @@ type Cache struct {
 	// writing holds a token while a write runs. One that outlives its timeout
 	// keeps the token, so it can never land on top of a later one.
 	writing chan struct{}
+	// allows is asked just before each write.
+	allows func(context.Context) error
 }
 
 // New returns the cache with this label, whose writes may each take timeout.
 func New(resources *service.Resources, label string, timeout time.Duration) *Cache {
-	return &Cache{resources: resources, label: label, timeout: timeout, writing: make(chan struct{}, 1)}
+	return &Cache{resources: resources, label: label, timeout: timeout, writing: make(chan struct{}, 1), allows: context.Context.Err}
+}
+
+// While returns a view of the cache that begins no write once allows gives an
+// error. Its writes keep their order with those of c.
+func (c *Cache) While(allows func(context.Context) error) *Cache {
+	view := *c
+	view.allows = allows
+	return &view
 }
 
 func (c *Cache) String() string { return fmt.Sprintf("cache %q", c.label) }
@@ -58,6 +68,15 @@ func (c *Cache) Set(ctx context.Context, key string, value []byte) error {
 	return c.write(ctx, func(ctx context.Context, cache service.Cache) error { return cache.Set(ctx, key, value, nil) })
 }
 
+// Add writes a value if the key has none, and otherwise returns checkpoint.ErrExists.
+func (c *Cache) Add(ctx context.Context, key string, value []byte) error {
+	err := c.write(ctx, func(ctx context.Context, cache service.Cache) error { return cache.Add(ctx, key, value, nil) })
+	if errors.Is(err, service.ErrKeyAlreadyExists) {
+		return checkpoint.ErrExists
+	}
+	return err
+}
+
 // Delete removes a key, if it has a value.
 func (c *Cache) Delete(ctx context.Context, key string) error {
 	err := c.write(ctx, func(ctx context.Context, cache service.Cache) error { return cache.Delete(ctx, key) })
@@ -75,7 +94,12 @@ func (c *Cache) write(ctx context.Context, do func(context.Context, service.Cach
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	return c.call(ctx, func() { <-c.writing }, func(cache service.Cache) error { return do(ctx, cache) })
+	return c.call(ctx, func() { <-c.writing }, func(cache service.Cache) error {
+		if err := c.allows(ctx); err != nil {
+			return err
+		}
+		return do(ctx, cache)
+	})
 }
 
 // call runs do on a goroutine of its own, because some caches ignore their

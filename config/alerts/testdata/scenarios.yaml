@@ -23,6 +23,19 @@ tests:
         eval_time: 29m
         exp_samples: []
 
+  - name: "quiet: a standby, which once held the lease"
+    interval: 1m
+    input_series:
+      - {series: 'mongodb_cdc_lease_held{job="j",instance="i",path="root.input"}', values: 1 1 0x28}
+      - {series: 'mongodb_cdc_lag_seconds{job="j",instance="i",path="root.input"}', values: 3 3 0x28}
+      - {series: 'mongodb_cdc_last_checkpoint_timestamp_seconds{job="j",instance="i",path="root.input"}', values: 0 60x29}
+      - {series: 'input_received{job="j",instance="i",path="root.input"}', values: 7x30}
+      - {series: 'up{job="j",instance="i"}', values: 1x30}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[1d])
+        eval_time: 29m
+        exp_samples: []
+
   - name: "quiet: a first copy of three hours, and the catch-up after it"
     interval: 1m
     input_series:
