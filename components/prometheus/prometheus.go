@@ -4,7 +4,6 @@ package prometheus
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -15,50 +14,26 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 )
 
-const (
-	fieldHistograms     = "use_histogram_timing"
-	fieldProcessMetrics = "add_process_metrics"
-	fieldGoMetrics      = "add_go_metrics"
-
-	help = "A metric of the pipeline."
-)
-
-func spec() *service.ConfigSpec {
-	return service.NewConfigSpec().
-		Summary("Serves metrics for Prometheus to scrape, at `/metrics` of the HTTP server.").
-		Fields(
-			service.NewBoolField(fieldHistograms).Description("Export timings as histograms in seconds, not as summaries in nanoseconds.").Default(false).Advanced(),
-			service.NewBoolField(fieldProcessMetrics).Description("Also export the process's CPU, memory and file descriptors.").Default(false).Advanced(),
-			service.NewBoolField(fieldGoMetrics).Description("Also export the Go runtime's metrics.").Default(false).Advanced(),
-		)
-}
-
-func init() {
-	service.MustRegisterMetricsExporter("prometheus", spec(), func(conf *service.ParsedConfig, log *service.Logger) (service.MetricsExporter, error) {
-		return newExporter(conf, log)
-	})
-}
+const help = "A metric of the pipeline."
 
 type exporter struct {
-	registry   *prometheus.Registry
-	vectors    *vectors
-	histograms bool
-	log        *service.Logger
+	config
+	registry *prometheus.Registry
+	vectors  *vectors
+	log      *service.Logger
 }
 
 func newExporter(conf *service.ParsedConfig, log *service.Logger) (*exporter, error) {
-	histograms, histogramsErr := conf.FieldBool(fieldHistograms)
-	process, processErr := conf.FieldBool(fieldProcessMetrics)
-	runtime, runtimeErr := conf.FieldBool(fieldGoMetrics)
-	if err := errors.Join(histogramsErr, processErr, runtimeErr); err != nil {
+	c, err := parse(conf)
+	if err != nil {
 		return nil, err
 	}
-	e := &exporter{registry: prometheus.NewRegistry(), vectors: &vectors{}, histograms: histograms, log: log}
+	e := &exporter{config: c, registry: prometheus.NewRegistry(), vectors: &vectors{}, log: log}
 	e.registry.MustRegister(e.vectors)
-	if process {
+	if c.process {
 		e.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
-	if runtime {
+	if c.runtime {
 		e.registry.MustRegister(collectors.NewGoCollector())
 	}
 	return e, nil
@@ -84,10 +59,9 @@ func (e *exporter) NewTimerCtor(name string, labels ...string) service.MetricsEx
 	var vec prometheus.ObserverVec
 	unit := time.Nanosecond
 	if e.histograms {
-		vec, unit = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help}, labels), time.Second
+		vec, unit = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: e.buckets}, labels), time.Second
 	} else {
-		quantiles := map[float64]float64{0.5: 0.05, 0.9: 0.01, 0.99: 0.001}
-		vec = prometheus.NewSummaryVec(prometheus.SummaryOpts{Name: name, Help: help, Objectives: quantiles}, labels)
+		vec = prometheus.NewSummaryVec(prometheus.SummaryOpts{Name: name, Help: help, Objectives: e.quantiles}, labels)
 	}
 	with := series(e, name, labels, vec)
 	return func(values ...string) service.MetricsExporterTimer { return timer{with(values), unit} }

@@ -47,6 +47,14 @@ func TestOptions(t *testing.T) {
 	}
 }
 
+func TestBucketsAndQuantiles(t *testing.T) {
+	record := func(e *exporter) { e.NewTimerCtor("took")().Timing(int64(2 * time.Second)) }
+	assert.Contains(t, scrape(t, "{use_histogram_timing: true, histogram_buckets: [1.5, 3]}", record),
+		"histogram\n"+`took_bucket{le="1.5"} 0`+"\n"+`took_bucket{le="3"} 1`+"\n"+`took_bucket{le="+Inf"} 1`)
+	assert.Contains(t, scrape(t, "summary_quantiles_objectives: [{quantile: 0.75, error: 0.01}]", record),
+		"summary\n"+`took{quantile="0.75"} 2e+09`+"\ntook_sum")
+}
+
 func TestFaultyMetricsHideNoOthers(t *testing.T) {
 	page := scrape(t, "{}", func(e *exporter) {
 		sent := e.NewCounterCtor("sent", "collection")

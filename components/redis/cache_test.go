@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,32 @@ func TestOneServer(t *testing.T) {
 	_, err = c.Get(t.Context(), "kept")
 	require.Error(t, err)
 	assert.NotErrorIs(t, err, service.ErrKeyNotFound, "an outage must not look like a fresh start")
+}
+
+func TestATCPURLAndAClientName(t *testing.T) {
+	t.Parallel()
+	server, admin := start(t, localserver.StartRedis)
+	require.NoError(t, mustBuild(t, "client_name: cdc-1\nurl: tcp://"+server.Address()+"/2").Set(t.Context(), "k", nil, nil))
+	assert.Regexp(t, " name=cdc-1 .* db=2 ", admin.ClientList(t.Context()).Val())
+}
+
+func TestACallIsRetriedUntilMaxElapsedTime(t *testing.T) {
+	t.Parallel()
+	server, admin := start(t, localserver.StartRedis)
+	within := func(limit string) *cache {
+		return mustBuild(t, "retries: {initial_interval: 1ms, max_interval: 5ms, max_elapsed_time: "+limit+"}\nurl: redis://"+server.Address())
+	}
+	// go-redis itself does not retry a server that is out of memory.
+	require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	require.ErrorContains(t, within("20ms").Set(t.Context(), "k", nil, nil), "OOM")
+	require.NoError(t, admin.ConfigResetStat(t.Context()).Err())
+
+	patient, result := within("1m"), make(chan error)
+	go func() { result <- patient.Set(t.Context(), "k", nil, nil) }()
+	refusedOften := regexp.MustCompile(`errorstat_OOM:count=\d\d`)
+	require.Eventually(t, func() bool { return refusedOften.MatchString(admin.Info(t.Context(), "errorstats").Val()) }, time.Minute, 10*time.Millisecond)
+	require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	require.NoError(t, <-result)
 }
 
 func TestPrefixAndExpiry(t *testing.T) {
@@ -133,14 +160,17 @@ func TestTLSIsAskedForByTheFieldOrTheScheme(t *testing.T) {
 
 func TestBadFieldsAreNamedWithoutThePassword(t *testing.T) {
 	for yaml, want := range map[string]string{
-		"url: redis://:QZ%zz@h":            "url: is malformed",
-		"url: redis://QZ:1/QZ@h":           "url: is malformed",
-		"url: 'redis://QZ:1#QZ@h'":         "url: is malformed",
-		"url: http://:QZ@h":                "url: is malformed",
-		"url: redis://:QZ@h?QZ=1":          "url: is malformed",
-		"url: redis://a,redis://b":         "set kind to cluster or failover",
-		"url: redis://h\nkind: failover":   "master: is required",
-		"url: redis://h\ndefault_ttl: -1s": "default_ttl: must be",
+		"url: redis://:QZ%zz@h":                       "url: is malformed",
+		"url: redis://QZ:1/QZ@h":                      "url: is malformed",
+		"url: 'redis://QZ:1#QZ@h'":                    "url: is malformed",
+		"url: http://:QZ@h":                           "url: is malformed",
+		"url: redis://:QZ@h?QZ=1":                     "url: is malformed",
+		"url: redis://a,redis://b":                    "set kind to cluster or failover",
+		"url: redis://h\nkind: failover":              "master: is required",
+		"url: tcp://a,tcp://b":                        "set kind to cluster or failover",
+		"url: redis://h\nclient_name: a b":            "client_name: must be",
+		"url: redis://h\nretries: {max_interval: 0s}": "retries: initial_interval and",
+		"url: redis://h\ndefault_ttl: -1s":            "default_ttl: must be",
 	} {
 		_, err := build(t, yaml)
 		require.ErrorContains(t, err, want, yaml)

@@ -1,148 +1,163 @@
-// Package redpanda registers the redpanda output, which writes to Kafka or
-// Redpanda through franz-go. It keeps the order of a key within a batch. Order
-// between batches is the input's job.
 package redpanda
 
 import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"fmt"
+	"math"
 	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// The bounds of sizes and times are franz-go's.
 const (
-	fieldSeedBrokers     = "seed_brokers"
-	fieldTopic           = "topic"
-	fieldKey             = "key"
-	fieldBatching        = "batching"
-	fieldMetadata        = "metadata"
-	fieldClientID        = "client_id"
-	fieldCompression     = "compression"
-	fieldMaxMessageBytes = "max_message_bytes"
-	fieldTimeout         = "timeout"
-	fieldAutoCreate      = "allow_auto_topic_creation"
-	fieldTLS             = "tls"
+	// A request must hold a record batch.
+	smallestBatch, largestBatch    = 1 << 10, 512 << 20
+	defaultRequest, largestRequest = 100 << 20, 1 << 30
 
-	// A request must hold a record batch, and franz-go caps it at 1 GiB.
-	smallestLimit, largestLimit = 1 << 10, 512 << 20
-	defaultRequestBytes         = 100 << 20
+	shortestWait, longestWait = 100 * time.Millisecond, 15 * time.Minute
+	longestOnTheWire          = math.MaxInt32 * time.Millisecond
+	metadataMinAge            = 5 * time.Second
 )
 
-var codecs = map[string]kgo.CompressionCodec{
-	"none":   kgo.NoCompression(),
-	"gzip":   kgo.GzipCompression(),
-	"snappy": kgo.SnappyCompression(),
-	"lz4":    kgo.Lz4Compression(),
-	"zstd":   kgo.ZstdCompression(),
+var (
+	codecs = map[string]kgo.CompressionCodec{
+		"none":   kgo.NoCompression(),
+		"gzip":   kgo.GzipCompression(),
+		"snappy": kgo.SnappyCompression(),
+		"lz4":    kgo.Lz4Compression(),
+		"zstd":   kgo.ZstdCompression(),
+	}
+	ackLevels    = map[string]kgo.Acks{acksAll: kgo.AllISRAcks(), "leader": kgo.LeaderAck(), "none": kgo.NoAck()}
+	partitioners = map[string]kgo.Partitioner{
+		byKey:          kgo.StickyKeyPartitioner(nil),
+		"round_robin":  kgo.RoundRobinPartitioner(),
+		"least_backup": kgo.LeastBackupPartitioner(),
+		manual:         kgo.ManualPartitioner(),
+	}
+)
+
+// config is what the fields say, once they are checked.
+type config struct {
+	encoder encoder
+	opts    []kgo.Opt
+	// warnings name the settings that can lose or reorder records.
+	warnings []string
 }
 
-func spec() *service.ConfigSpec {
-	return service.NewConfigSpec().
-		Categories("Services").
-		Summary("Writes to Kafka or Redpanda: idempotently, with acks from all replicas, partitioned by the murmur2 hash of the key. An empty body is a tombstone.").
-		Fields(
-			service.NewStringListField(fieldSeedBrokers).Description("Broker addresses. An entry may hold several, separated by commas."),
-			service.NewInterpolatedStringField(fieldTopic).Description("The topic of each record."),
-			service.NewInterpolatedStringField(fieldKey).Description("The key of each record. An empty key is no key.").Default(""),
-			service.NewOutputMaxInFlightField().Default(256),
-			service.NewBatchPolicyField(fieldBatching),
-			service.NewMetadataFilterField(fieldMetadata).Description("The metadata to send as headers. None is sent by default."),
-			service.NewStringField(fieldClientID).Description("The name that brokers know this client by.").Default("benthos").Advanced(),
-			service.NewStringEnumField(fieldCompression, "none", "gzip", "snappy", "lz4", "zstd").
-				Description("How record batches are compressed.").Default("snappy").Advanced(),
-			service.NewStringField(fieldMaxMessageBytes).
-				Description("The largest record batch before compression, and so the largest record. Keep it within the topic's `max.message.bytes`.").
-				Default("1MiB").Advanced(),
-			service.NewDurationField(fieldTimeout).Description("How long a broker may take over a write before it is retried.").Default("10s").Advanced(),
-			service.NewBoolField(fieldAutoCreate).Description("Whether to ask the brokers to create a missing topic.").Default(true).Advanced(),
-			service.NewTLSToggledField(fieldTLS),
-			saslField(),
-		)
+func parse(conf *service.ParsedConfig) (*config, error) {
+	c, r := &config{}, &reader{conf: conf}
+	c.readConnection(r)
+	c.readRecords(r)
+	c.readDelivery(r)
+	c.readSizes(r)
+	if len(r.faults) > 0 {
+		return nil, errors.Join(r.faults...)
+	}
+	return c, kgo.ValidateOpts(c.opts...)
 }
 
-func init() {
-	service.MustRegisterBatchOutput("redpanda", spec(),
-		func(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, service.BatchPolicy, int, error) {
-			policy, policyErr := conf.FieldBatchPolicy(fieldBatching)
-			inFlight, inFlightErr := conf.FieldMaxInFlight()
-			out, err := newOutput(conf, res.Logger(), res.Metrics())
-			return out, policy, inFlight, errors.Join(policyErr, inFlightErr, err)
-		})
-}
+func (c *config) add(opts ...kgo.Opt) { c.opts = append(c.opts, opts...) }
 
-func parseEncoder(conf *service.ParsedConfig) (e encoder, err error) {
-	if e.topic, err = conf.FieldInterpolatedString(fieldTopic); err != nil {
-		return e, err
-	}
-	if e.key, err = conf.FieldInterpolatedString(fieldKey); err != nil {
-		return e, err
-	}
-	if e.headers, err = conf.FieldMetadataFilter(fieldMetadata); err != nil {
-		return e, fmt.Errorf("%s: %w", fieldMetadata, err)
-	}
-	text, err := conf.FieldString(fieldMaxMessageBytes)
-	if err != nil {
-		return e, err
-	}
-	limit, err := humanize.ParseBytes(text)
-	if err != nil || limit < smallestLimit || limit > largestLimit {
-		return e, fmt.Errorf("%s: %q is not a size from 1KiB to 512MiB", fieldMaxMessageBytes, text)
-	}
-	e.limit = int32(limit)
-	return e, nil
-}
-
-func parseSeeds(conf *service.ParsedConfig) ([]string, error) {
-	entries, err := conf.FieldStringList(fieldSeedBrokers)
-	if err != nil {
-		return nil, err
-	}
+func (c *config) readConnection(r *reader) {
+	entries := read(r, fieldSeedBrokers, r.conf.FieldStringList)
 	seeds := strings.FieldsFunc(strings.Join(entries, ","), func(r rune) bool { return r == ',' || r == ' ' })
 	if len(seeds) == 0 {
-		return nil, fmt.Errorf("%s: is empty: list at least one broker as host:port", fieldSeedBrokers)
+		r.refuse(fieldSeedBrokers, "is empty: list at least one broker as host:port")
 	}
-	return seeds, nil
+	mechanisms, err := parseSASL(r.conf)
+	if err != nil {
+		r.faults = append(r.faults, err)
+	}
+	metadataAge := r.duration(fieldMetadataAge, 10*time.Millisecond, time.Hour)
+	c.add(
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID(read(r, fieldClientID, r.conf.FieldString)),
+		kgo.SASL(mechanisms...),
+		kgo.RequestTimeoutOverhead(r.duration(fieldOverhead, shortestWait, longestWait)),
+		kgo.ConnIdleTimeout(r.duration(fieldIdleTimeout, shortestWait, longestWait)),
+		kgo.MetadataMaxAge(metadataAge),
+		kgo.MetadataMinAge(min(metadataAge, metadataMinAge)),
+	)
+	if read(r, fieldAutoCreate, r.conf.FieldBool) {
+		c.add(kgo.AllowAutoTopicCreation())
+	}
+	tlsConfig, useTLS, err := r.conf.FieldTLSToggled(fieldTLS)
+	r.check(fieldTLS, err)
+	if useTLS {
+		c.add(kgo.DialTLSConfig(cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})))
+	}
 }
 
-func clientOptions(conf *service.ParsedConfig, limit int32) ([]kgo.Opt, error) {
-	seeds, seedsErr := parseSeeds(conf)
-	clientID, clientErr := conf.FieldString(fieldClientID)
-	compression, compressionErr := conf.FieldString(fieldCompression)
-	timeout, timeoutErr := conf.FieldDuration(fieldTimeout)
-	autoCreate, createErr := conf.FieldBool(fieldAutoCreate)
-	tlsConfig, useTLS, tlsErr := conf.FieldTLSToggled(fieldTLS)
-	mechanisms, saslErr := parseSASL(conf)
-	if err := errors.Join(seedsErr, clientErr, compressionErr, timeoutErr, createErr, tlsErr, saslErr); err != nil {
-		return nil, err
-	}
-	codec, ok := codecs[compression]
-	if !ok {
-		return nil, fmt.Errorf("%s: %q is not one of none, gzip, snappy, lz4 and zstd", fieldCompression, compression)
-	}
+func (c *config) readRecords(r *reader) {
+	e := &c.encoder
+	e.topic = read(r, fieldTopic, r.conf.FieldInterpolatedString)
+	e.key = read(r, fieldKey, r.conf.FieldInterpolatedString)
+	e.headers = read(r, fieldMetadata, r.conf.FieldMetadataFilter)
+	e.partition = r.number(fieldPartition, math.MaxInt32)
+	e.timestamp = r.number(fieldTimestamp, lastTimestamp)
 
-	opts := []kgo.Opt{
-		kgo.SeedBrokers(seeds...),
-		kgo.ClientID(clientID),
-		kgo.SASL(mechanisms...),
-		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
-		kgo.ProducerBatchCompression(codec),
-		kgo.ProducerBatchMaxBytes(limit),
-		kgo.BrokerMaxWriteBytes(max(defaultRequestBytes, 2*limit)),
-		kgo.ProduceRequestTimeout(timeout),
-		// Only a shutdown cancels a write, and it must not wait for a dead broker.
-		kgo.AllowIdempotentProduceCancellation(),
+	name, partitioner := choose(r, fieldPartitioner, partitioners)
+	switch {
+	case name == manual && e.partition == nil:
+		r.refuse(fieldPartition, "is required with %s: %s", fieldPartitioner, manual)
+	case name != manual && e.partition != nil:
+		r.refuse(fieldPartitioner, "is %s, which ignores %s: set it to %s", name, fieldPartition, manual)
+	case name != manual && name != byKey:
+		c.warnings = append(c.warnings, fieldPartitioner+": "+name+" spreads the records of one key over the partitions, so a consumer can get them out of order")
 	}
-	if autoCreate {
-		opts = append(opts, kgo.AllowAutoTopicCreation())
+	_, codec := choose(r, fieldCompression, codecs)
+	c.add(kgo.RecordPartitioner(partitioner), kgo.ProducerBatchCompression(codec))
+}
+
+func (c *config) readDelivery(r *reader) {
+	level, acks := choose(r, fieldAcks, ackLevels)
+	requests := r.count(fieldRequests, 1)
+	if read(r, fieldIdempotent, r.conf.FieldBool) {
+		if level != acksAll {
+			r.refuse(fieldAcks, "is %s, but %s needs %s: change the one, or turn the other off", level, fieldIdempotent, acksAll)
+		}
+		// A shutdown or a limit cancels a write, and must not wait for a dead broker.
+		c.add(kgo.AllowIdempotentProduceCancellation())
+	} else {
+		c.add(kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(requests))
+		if requests > 1 {
+			c.warnings = append(c.warnings, fieldRequests+" is above 1 without "+fieldIdempotent+", so a retry can put an older record of a key after a newer one")
+		}
 	}
-	if useTLS {
-		opts = append(opts, kgo.DialTLSConfig(cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})))
+	if level != acksAll {
+		c.warnings = append(c.warnings, fieldAcks+": "+level+" counts a record as written before the replicas have it, so a broker that fails can lose it for good")
 	}
-	return opts, kgo.ValidateOpts(opts...)
+	if retries := r.count(fieldRetries, 0); retries > 0 {
+		c.add(kgo.RecordRetries(retries))
+	}
+	limit := read(r, fieldDeliveryTimeout, r.conf.FieldDuration)
+	if limit != 0 && limit < time.Second {
+		r.refuse(fieldDeliveryTimeout, "is %s: set it to 1s or more, or to 0s for no limit", limit)
+	}
+	c.add(kgo.RequiredAcks(acks), kgo.RecordDeliveryTimeout(limit), kgo.ProduceRequestTimeout(r.duration(fieldTimeout, shortestWait, longestOnTheWire)))
+}
+
+func (c *config) readSizes(r *reader) {
+	batch := r.size(fieldMaxMessageBytes, smallestBatch, largestBatch)
+	request := r.size(fieldRequestBytes, smallestBatch, largestRequest)
+	if request == defaultRequest {
+		request = max(request, 2*batch)
+	} else if request < batch {
+		r.refuse(fieldRequestBytes, "is less than %s: raise the one or lower the other", fieldMaxMessageBytes)
+	}
+	buffered := r.size(fieldBufferedBytes, 0, math.MaxInt)
+	c.encoder.limit, c.encoder.limitField = batch, fieldMaxMessageBytes
+	if buffered > 0 && buffered < batch {
+		c.encoder.limit, c.encoder.limitField = buffered, fieldBufferedBytes
+	}
+	c.add(
+		kgo.ProducerBatchMaxBytes(int32(batch)),
+		kgo.BrokerMaxWriteBytes(int32(request)),
+		kgo.MaxBufferedRecords(r.count(fieldBufferedRecords, 1)),
+		kgo.MaxBufferedBytes(buffered),
+	)
 }

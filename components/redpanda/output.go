@@ -24,17 +24,16 @@ type output struct {
 }
 
 func newOutput(conf *service.ParsedConfig, log *service.Logger, metrics *service.Metrics) (*output, error) {
-	enc, err := parseEncoder(conf)
+	c, err := parse(conf)
 	if err != nil {
 		return nil, err
 	}
-	opts, err := clientOptions(conf, enc.limit)
-	if err != nil {
-		return nil, err
+	for _, warning := range c.warnings {
+		log.Warn(warning)
 	}
 	r := newReporter(log, metrics)
-	opts = append(opts, kgo.WithLogger(r))
-	return &output{encoder: enc, reporter: r, shared: producer{opts: opts}, exclusive: producer{opts: opts}}, nil
+	c.add(kgo.WithLogger(r))
+	return &output{encoder: c.encoder, reporter: r, shared: producer{opts: c.opts}, exclusive: producer{opts: c.opts}}, nil
 }
 
 func (o *output) Connect(ctx context.Context) error {

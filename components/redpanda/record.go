@@ -3,8 +3,11 @@ package redpanda
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/bloblang"
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -17,14 +20,56 @@ const (
 	headerFraming = 10
 )
 
+// lastTimestamp is in 2262. franz-go counts in nanoseconds, which end there.
+const lastTimestamp = math.MaxInt64 / int64(time.Millisecond)
+
 // encoder turns messages into records.
 type encoder struct {
-	topic, key *service.InterpolatedString
-	headers    *service.MetadataFilter
-	limit      int32 // of a record batch
+	topic, key           *service.InterpolatedString
+	headers              *service.MetadataFilter
+	partition, timestamp *number // nil unless set
+
+	limit      int    // of a record's size
+	limitField string // the field that sets it
 }
 
-// records gives, for each message, its record or the reason that it has none.
+// number is an interpolated field that gives a whole number from 0 to most.
+type number struct {
+	field string
+	text  *service.InterpolatedString
+	most  int64
+}
+
+func (n *number) parse(text string) (value int64, ok bool) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	return value, err == nil && value >= 0 && value <= n.most
+}
+
+// apply sets the field in each record, or else fails the record. It keeps one
+// that fails, whose topic and key say which others must wait for it.
+func (n *number) apply(batch service.MessageBatch, records []*kgo.Record, errs []error, set func(*kgo.Record, int64)) {
+	if n == nil {
+		return
+	}
+	texts := batch.InterpolationExecutor(n.text)
+	for i, r := range records {
+		if errs[i] != nil {
+			continue
+		}
+		text, err := texts.TryString(i)
+		value, ok := n.parse(text)
+		switch {
+		case err != nil:
+			errs[i] = fmt.Errorf("%s: %w", n.field, err)
+		case !ok:
+			errs[i] = fmt.Errorf("%s: %.40q is not a whole number from 0 to %d", n.field, text, n.most)
+		default:
+			set(r, value)
+		}
+	}
+}
+
+// records gives, for each message, its record and the reason, if any, that it cannot be sent.
 func (e encoder) records(batch service.MessageBatch) ([]*kgo.Record, []error) {
 	topics, keys := batch.InterpolationExecutor(e.topic), batch.InterpolationExecutor(e.key)
 	records, errs := make([]*kgo.Record, len(batch)), make([]error, len(batch))
@@ -45,6 +90,8 @@ func (e encoder) records(batch service.MessageBatch) ([]*kgo.Record, []error) {
 			records[i] = &kgo.Record{Topic: topic, Key: nullIfEmpty(key), Value: nullIfEmpty(value), Headers: e.headersOf(msg)}
 		}
 	}
+	e.partition.apply(batch, records, errs, func(r *kgo.Record, n int64) { r.Partition = int32(n) })
+	e.timestamp.apply(batch, records, errs, func(r *kgo.Record, n int64) { r.Timestamp = time.UnixMilli(n) })
 	return records, errs
 }
 

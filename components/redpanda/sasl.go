@@ -3,6 +3,7 @@ package redpanda
 import (
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -14,26 +15,36 @@ import (
 )
 
 const (
-	fieldSASL      = "sasl"
-	fieldMechanism = "mechanism"
-	fieldUsername  = "username"
-	fieldPassword  = "password"
-	fieldToken     = "token"
+	fieldSASL       = "sasl"
+	fieldMechanism  = "mechanism"
+	fieldUsername   = "username"
+	fieldPassword   = "password"
+	fieldToken      = "token"
+	fieldExtensions = "extensions"
 
 	saslNone     = "none"
 	saslPlain    = "PLAIN"
 	saslScram256 = "SCRAM-SHA-256"
 	saslScram512 = "SCRAM-SHA-512"
 	saslOAuth    = "OAUTHBEARER"
+	saslMSK      = "AWS_MSK_IAM"
+)
+
+// What an extension may hold, since the message that carries it has no escapes.
+var (
+	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
+	extensionValue = regexp.MustCompile(`^[ -~\t\r\n]*$`)
 )
 
 func saslField() *service.ConfigField {
 	return service.NewObjectListField(fieldSASL,
-		service.NewStringEnumField(fieldMechanism, saslNone, saslPlain, saslScram256, saslScram512, saslOAuth).
+		service.NewStringEnumField(fieldMechanism, saslNone, saslPlain, saslScram256, saslScram512, saslOAuth, saslMSK).
 			Description("The SASL mechanism. `none` leaves the entry out."),
 		service.NewStringField(fieldUsername).Description("For PLAIN and SCRAM.").Default(""),
 		connection.PasswordField(fieldPassword).Description("For PLAIN and SCRAM."),
 		service.NewStringField(fieldToken).Description("For OAUTHBEARER.").Default("").Secret(),
+		service.NewStringMapField(fieldExtensions).Description("For OAUTHBEARER: names and values to send with the token.").Default(map[string]any{}),
+		awsField(),
 	).Description("Ways to log in. The first that the broker supports is used.").Default([]any{}).Advanced()
 }
 
@@ -60,7 +71,8 @@ func parseMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 	user, userErr := conf.FieldString(fieldUsername)
 	password, passwordErr := conf.FieldString(fieldPassword)
 	token, tokenErr := conf.FieldString(fieldToken)
-	if err := errors.Join(nameErr, userErr, passwordErr, tokenErr); err != nil {
+	extensions, extensionsErr := conf.FieldStringMap(fieldExtensions)
+	if err := errors.Join(nameErr, userErr, passwordErr, tokenErr, extensionsErr); err != nil {
 		return nil, err
 	}
 
@@ -72,7 +84,14 @@ func parseMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 		if token == "" {
 			return nil, fmt.Errorf("%s needs a %s", name, fieldToken)
 		}
-		return oauth.Auth{Token: token}.AsMechanism(), nil
+		for name, value := range extensions {
+			if !extensionName.MatchString(name) || name == "auth" || !extensionValue.MatchString(value) {
+				return nil, fmt.Errorf("%s: %q must be a name of letters, other than auth, with a value of printable ASCII", fieldExtensions, name)
+			}
+		}
+		return oauth.Auth{Token: token, Extensions: extensions}.AsMechanism(), nil
+	case saslMSK:
+		return parseMSK(conf)
 	case saslPlain:
 		mechanism = plain.Auth{User: user, Pass: password}.AsMechanism()
 	case saslScram256:
@@ -80,7 +99,7 @@ func parseMechanism(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 	case saslScram512:
 		mechanism = scram.Auth{User: user, Pass: password}.AsSha512Mechanism()
 	default:
-		return nil, fmt.Errorf("%s %q is not one of %s, %s, %s and %s", fieldMechanism, name, saslPlain, saslScram256, saslScram512, saslOAuth)
+		return nil, fmt.Errorf("%s %q is not one of %s, %s, %s, %s and %s", fieldMechanism, name, saslPlain, saslScram256, saslScram512, saslOAuth, saslMSK)
 	}
 	if user == "" || password == "" {
 		return nil, fmt.Errorf("%s needs a %s and a %s", name, fieldUsername, fieldPassword)

@@ -28,10 +28,10 @@ func (w *write) run(ctx context.Context) {
 	var sendable []int
 	for i, r := range w.records {
 		switch {
-		case r == nil:
-		case size(r) > int(w.limit):
+		case w.errs[i] != nil:
+		case size(r) > w.limit:
 			w.errs[i] = fmt.Errorf("%w: a record of %d bytes for topic %s is over %s (%d): raise that, and the topic's max.message.bytes with it",
-				errRefused, size(r), r.Topic, fieldMaxMessageBytes, w.limit)
+				errRefused, size(r), r.Topic, w.limitField, w.limit)
 		default:
 			sendable = append(sendable, i)
 		}
@@ -136,6 +136,8 @@ func explain(r *kgo.Record, err error) error {
 		return fmt.Errorf("%w: the broker will not take a record of %d bytes: raise max.message.bytes of topic %s: %w", errRefused, size(r), r.Topic, err)
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		return fmt.Errorf("topic %s does not exist: create it, or turn on %s here and automatic creation on the brokers: %w", r.Topic, fieldAutoCreate, err)
+	case errors.Is(err, kgo.ErrRecordTimeout):
+		return fmt.Errorf("topic %s took no record within %s: %w", r.Topic, fieldDeliveryTimeout, err)
 	default:
 		return fmt.Errorf("writing to topic %s: %w", r.Topic, err)
 	}
