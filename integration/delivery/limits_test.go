@@ -1,9 +1,11 @@
 package delivery_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -58,6 +60,7 @@ func TestBufferBytesBoundsWhatIsReadBehindABlockedOutput(t *testing.T) {
 			operations := profile(t, db)
 
 			p.Sink.Block()
+			started := time.Now()
 			p.Start()
 			p.WaitLog("buffer_bytes allows no more")
 			require.Positive(t, p.Metric("mongodb_cdc_bytes_in_flight"))
@@ -67,7 +70,7 @@ func TestBufferBytesBoundsWhatIsReadBehindABlockedOutput(t *testing.T) {
 				read += op.Lookup("responseLength").AsInt64()
 			}
 			if operation == "insert" { // the profiler does not see a change stream
-				for _, stream := range current(t, db, bson.M{"ns": db.Name() + ".$cmd.aggregate", "type": "idleCursor"}) {
+				for _, stream := range idleStreams(t, db, started) {
 					read += size * stream.Lookup("cursor", "nDocsReturned").AsInt64()
 				}
 			}
@@ -84,6 +87,21 @@ func TestBufferBytesBoundsWhatIsReadBehindABlockedOutput(t *testing.T) {
 			require.ElementsMatch(t, keys(0, count), p.WaitCaughtUp().Where("operation", operation).Meta("document_key"))
 		})
 	}
+}
+
+// idleStreams waits until a change stream that was opened since a time is between
+// two replies. An earlier run's is left out: its last getMore goes on after the
+// run has stopped, and counts documents that nobody receives.
+func idleStreams(t *testing.T, db *harness.Database, since time.Time) (streams []bson.Raw) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		streams = current(t, db, bson.M{"ns": db.Name() + ".$cmd.aggregate", "type": "idleCursor", "cursor.createdDate": bson.M{"$gte": since}})
+		if len(streams) == 0 {
+			return errors.New("no change stream is idle")
+		}
+		return nil
+	})
+	return streams
 }
 
 func TestADocumentLargerThanBufferBytesPasses(t *testing.T) {
