@@ -18,6 +18,10 @@ const maxUserBytes = 1024
 
 var (
 	errNotAChange = errors.New("the message is not a change event: set document_mode: change_event on the input")
+	// errDerived is for the delete and the insert with which mongodb_cdc follows a
+	// change of an _id's type, such as 7 to 7.0. Nobody made them, and the change
+	// itself has its record, in the one trail that both _ids share.
+	errDerived = errors.New("the message is derived from another change, and has no record")
 
 	operations    = []string{opRead, opInsert, opUpdate, opReplace, opDelete}
 	controlEvents = []string{"drop", "rename", "drop_database", "gap", "snapshot_start", "snapshot_end"}
@@ -88,6 +92,8 @@ func (rc recorder) changeRecord(event bson.Raw, eventID string, copied bool) (re
 		token = ""
 	}
 	switch {
+	case token != "" && token == eventID: // the event id stands in where there is no token
+		return r, errDerived
 	case len(token) > maxKeyBytes:
 		r.ID = idOfEvent(fmt.Sprintf("%x", digestOf([]byte(token))))
 	case token != "":

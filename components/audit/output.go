@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/mongocdc/mongocdc/internal/acks"
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
@@ -38,7 +40,7 @@ func outputSpec() *service.ConfigSpec {
 
 func init() {
 	// Records carry their own order, so batches may be written side by side.
-	store.RegisterOutput("mongodb_audit", outputSpec(), 4, newOutput)
+	store.RegisterOutput("mongodb_audit", lint.With("mongodb_audit", outputSpec(), store.Checking(parseRecorder)), 4, newOutput)
 }
 
 type output struct {
@@ -47,28 +49,36 @@ type output struct {
 }
 
 func newOutput(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, error) {
-	var o output
-	userPath, err := conf.FieldString(fieldUserPath)
+	rc, err := parseRecorder(conf)
 	if err != nil {
 		return nil, err
 	}
+	records, err := store.NewWriter(conf, res)
+	if err != nil {
+		return nil, err
+	}
+	return &output{Store: records, recorder: rc}, nil
+}
+
+func parseRecorder(conf *service.ParsedConfig) (rc recorder, err error) {
+	userPath, err := conf.FieldString(fieldUserPath)
+	if err != nil {
+		return rc, err
+	}
 	if userPath != "" {
-		if o.recorder.userPath, err = parsePath(userPath); err != nil {
-			return nil, fmt.Errorf("%s: %w", fieldUserPath, err)
+		if rc.userPath, err = parsePath(userPath); err != nil {
+			return rc, &lint.FieldError{Field: fieldUserPath, Err: err}
 		}
 	}
-	if o.recorder.keepDocument, err = conf.FieldStringList(fieldKeepDocument); err != nil {
-		return nil, err
+	if rc.keepDocument, err = conf.FieldStringList(fieldKeepDocument); err != nil {
+		return rc, err
 	}
-	for _, operation := range o.recorder.keepDocument {
+	for _, operation := range rc.keepDocument {
 		if operation == opRead || !slices.Contains(operations, operation) {
-			return nil, fmt.Errorf("%s has %q: use insert, update, replace or delete", fieldKeepDocument, operation)
+			return rc, &lint.FieldError{Field: fieldKeepDocument, Err: fmt.Errorf("has %q: use insert, update, replace or delete", operation)}
 		}
 	}
-	if o.Store, err = store.NewWriter(conf, res); err != nil {
-		return nil, err
-	}
-	return &o, nil
+	return rc, nil
 }
 
 func (o *output) Connect(ctx context.Context) error {
@@ -81,13 +91,23 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	if err != nil {
 		return err
 	}
-	records := make([]store.Record, len(batch))
+	var (
+		records = make([]store.Record, 0, len(batch))
+		indexes = make([]int, 0, len(batch)) // in batch, of each of records
+	)
 	for i, msg := range batch {
-		records[i].Doc, records[i].Err = o.encode(ctx, coll, msg)
+		doc, err := o.encode(ctx, coll, msg)
+		if !errors.Is(err, errDerived) {
+			records, indexes = append(records, store.Record{Doc: doc, Err: err}), append(indexes, i)
+		}
 	}
-	errs, err := store.InsertOnce(ctx, coll, "_id", records)
+	outcomes, err := store.InsertOnce(ctx, coll, "_id", records)
 	if err != nil {
 		return err
+	}
+	errs := make([]error, len(batch))
+	for at, i := range indexes {
+		errs[i] = outcomes[at]
 	}
 	return acks.Error(batch, errs)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/extjson"
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
@@ -45,7 +46,7 @@ func processorSpec() *service.ConfigSpec {
 }
 
 func init() {
-	service.MustRegisterProcessor("mongodb_audit_trail", processorSpec(), newProcessor)
+	service.MustRegisterProcessor("mongodb_audit_trail", lint.With("mongodb_audit_trail", processorSpec(), parseProcessor), newProcessor)
 }
 
 type processor struct {
@@ -57,6 +58,16 @@ type processor struct {
 }
 
 func newProcessor(conf *service.ParsedConfig, res *service.Resources) (service.Processor, error) {
+	p, err := parseProcessor(conf)
+	if err != nil {
+		return nil, err
+	}
+	p.log = res.Logger()
+	keepPaths(res)
+	return p, nil
+}
+
+func parseProcessor(conf *service.ParsedConfig) (*processor, error) {
 	records, recordsErr := store.NewReader(conf)
 	modeName, modeErr := conf.FieldString(fieldMode)
 	maxRecords, maxRecordsErr := conf.FieldInt(fieldMaxRecords)
@@ -71,8 +82,7 @@ func newProcessor(conf *service.ParsedConfig, res *service.Resources) (service.P
 	if maxRecords < 2 || timeout <= 0 {
 		return nil, fmt.Errorf("%s must be 2 or more, and %s above zero", fieldMaxRecords, fieldTimeout)
 	}
-	keepPaths(res)
-	return &processor{Store: records, mode: mode, maxRecords: maxRecords, timeout: timeout, log: res.Logger()}, nil
+	return &processor{Store: records, mode: mode, maxRecords: maxRecords, timeout: timeout}, nil
 }
 
 // Process answers every request, so that no failure can pass for an empty trail.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
@@ -27,22 +28,31 @@ const (
 func spec() *service.ConfigSpec {
 	return service.NewConfigSpec().
 		Summary("Stores values in a MongoDB collection, on the primary, with majority reads and writes. Values do not expire.").
-		Fields(connection.LoginFields()...).
+		Fields(connection.Fields()...).
 		Fields(
 			service.NewStringField(fieldDatabase).Description("The database of the collection."),
 			service.NewStringField(fieldCollection).Description("The collection of the records. No `collection_patterns` of this process match it."),
 			service.NewStringField(fieldKeyField).Description("The field of a record that holds its key.").Default(idField),
-			service.NewStringField(fieldValueField).Description("The field of a record that holds its value.").Default("value"),
+			service.NewStringField(fieldValueField).Description("The field of a record that holds its value: a string, or binary if it is not UTF-8.").Default("value"),
 		)
 }
 
 func init() {
-	service.MustRegisterCache("mongodb", spec(), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
+	service.MustRegisterCache("mongodb", lint.With("mongodb_cache", spec(), parse), func(conf *service.ParsedConfig, res *service.Resources) (service.Cache, error) {
 		return newCache(conf, res)
 	})
 }
 
 func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error) {
+	c, err := parse(conf)
+	if err != nil {
+		return nil, err
+	}
+	c.records.Own(res)
+	return c, nil
+}
+
+func parse(conf *service.ParsedConfig) (*cache, error) {
 	server, serverErr := connection.Parse(conf)
 	database, databaseErr := name(conf, fieldDatabase, `/\. "$`)
 	collection, collectionErr := name(conf, fieldCollection, "$")
@@ -58,15 +68,13 @@ func newCache(conf *service.ParsedConfig, res *service.Resources) (*cache, error
 		return nil, fmt.Errorf("%s: must differ from %s, %s and %s", fieldValueField, fieldKeyField, idField, writtenField)
 	}
 
-	records := store.New(server, database, collection)
-	records.Own(res)
-	return &cache{records: records, keyField: keyField, valueField: valueField}, nil
+	return &cache{records: store.New(server, database, collection), keyField: keyField, valueField: valueField}, nil
 }
 
 func name(conf *service.ParsedConfig, field, forbidden string) (string, error) {
 	value, err := conf.FieldString(field)
 	if err == nil && (value == "" || strings.ContainsAny(value, forbidden+"\x00")) {
-		err = fmt.Errorf("%s: %q must be a name with none of the characters %s", field, value, forbidden)
+		err = &lint.FieldError{Field: field, Err: fmt.Errorf("%q must be a name with none of the characters %s", value, forbidden)}
 	}
 	return value, err
 }

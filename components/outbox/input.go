@@ -11,11 +11,12 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/acks"
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 func init() {
-	service.MustRegisterBatchInput(componentName, inputSpec(), newDispatcher)
+	service.MustRegisterBatchInput(componentName, lint.With("mongodb_outbox_input", inputSpec(), store.Checking(parseInput)), newDispatcher)
 }
 
 // dispatcher is the input. It has one batch in flight, so that no record is out

@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/mongocdc/mongocdc/internal/acks"
+	"github.com/mongocdc/mongocdc/internal/lint"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
@@ -59,7 +60,7 @@ func outputSpec() *service.ConfigSpec {
 
 func init() {
 	// One batch at a time, so that staging order is the order of the input.
-	store.RegisterOutput(componentName, outputSpec(), 1, newStager)
+	store.RegisterOutput(componentName, lint.With("mongodb_outbox_output", outputSpec(), store.Checking(parseStager)), 1, newStager)
 }
 
 // stager is the output.
@@ -72,7 +73,20 @@ type stager struct {
 }
 
 func newStager(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, error) {
-	s := stager{fields: map[string]*service.InterpolatedString{}, log: res.Logger()}
+	s, err := parseStager(conf)
+	if err != nil {
+		return nil, err
+	}
+	s.log = res.Logger()
+	if s.Store, err = store.NewWriter(conf, res, leaseSuffix); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// parseStager reads the fields that make a record of a message.
+func parseStager(conf *service.ParsedConfig) (*stager, error) {
+	s := stager{fields: map[string]*service.InterpolatedString{}}
 	var err error
 	for _, name := range []string{fieldCaptureID, fieldMessageID, fieldEventType, fieldChannelID, fieldCorrelationID, fieldTenantID} {
 		if !conf.Contains(name) {
@@ -86,9 +100,6 @@ func newStager(conf *service.ParsedConfig, res *service.Resources) (service.Batc
 		return nil, err
 	}
 	if s.headers, err = conf.FieldInterpolatedStringMap(fieldHeaders); err != nil {
-		return nil, err
-	}
-	if s.Store, err = store.NewWriter(conf, res, leaseSuffix); err != nil {
 		return nil, err
 	}
 	return &s, nil

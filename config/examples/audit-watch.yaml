@@ -16,7 +16,7 @@ input:
     # Audit records carry their own order.
     ordering: none
     checkpoint_cache: checkpoints
-    checkpoint_key: audit:${MONGO_COLLECTION}
+    checkpoint_key: "audit:${MONGO_COLLECTION}"
 
 output:
   mongodb_audit:

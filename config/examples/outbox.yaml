@@ -13,7 +13,7 @@ input:
     # A document's next change goes out only once the last is staged.
     ordering: strict
     checkpoint_cache: checkpoints
-    checkpoint_key: outbox:${CAPTURE_ID:mongocdc}:${MONGO_COLLECTION}
+    checkpoint_key: "outbox:${CAPTURE_ID:mongocdc}:${MONGO_COLLECTION}"
 
 output:
   mongodb_outbox:

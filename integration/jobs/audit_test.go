@@ -126,6 +126,18 @@ func TestACopyGivesTheTrailItsStart(t *testing.T) {
 	require.Equal(t, []string{`1 by `}, api.trail("1", "b", ""))
 }
 
+func TestAnIDThatChangesItsTypeIsOneChangeInOneTrail(t *testing.T) {
+	db := newDatabase(t)
+	example(t, db, "audit-watch.yaml").Start()
+	db.Insert("orders", `{"_id": {"$numberLong": "7"}, "n": 1, "updatedBy": "clerk"}`)
+	db.Replace("orders", `{}`, `{"_id": 7.0, "n": 2, "updatedBy": "manager"}`)
+	db.Update("orders", `{}`, `{"$set": {"n": 3, "updatedBy": "robot"}}`)
+	waitCount(t, db, audit, bson.M{"user": "robot"}, 1)
+
+	require.Equal(t, []string{"3 by robot", "2 by manager", "1 by clerk"}, serveAudit(t, db).trail("7", "n", ""))
+	require.Equal(t, 3, count(t, db, audit, bson.M{}))
+}
+
 func TestAwkwardDocumentsAreRecordedExactly(t *testing.T) {
 	db := newDatabase(t)
 	example(t, db, "audit-watch.yaml").Start()

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -61,6 +62,9 @@ func NewReader(conf *service.ParsedConfig) (*Store, error) {
 	if database == "" || collection == "" {
 		return nil, errors.New("database and collection must not be empty: name the place for the records")
 	}
+	if strings.ContainsAny(database, `/\. "$`+"\x00") || strings.ContainsAny(collection, "$\x00") {
+		return nil, fmt.Errorf(`%q.%q is no name that MongoDB takes: a database's has none of / \ . " $ or a space, and a collection's no $`, database, collection)
+	}
 	return New(server, database, collection), nil
 }
 
@@ -73,6 +77,15 @@ func NewWriter(conf *service.ParsedConfig, res *service.Resources, suffixes ...s
 	}
 	s.Own(res, append(suffixes, partsSuffix)...)
 	return s, nil
+}
+
+// Checking adds the checks of Fields to a parser of a component's other fields, for lint.With.
+func Checking[T any](parse func(*service.ParsedConfig) (T, error)) func(*service.ParsedConfig) (T, error) {
+	return func(conf *service.ParsedConfig) (T, error) {
+		_, storeErr := NewReader(conf)
+		parsed, err := parse(conf)
+		return parsed, errors.Join(storeErr, err)
+	}
 }
 
 // Own prepares a store that is not open yet for writing. It uses the primary, and
