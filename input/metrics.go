@@ -11,9 +11,10 @@ import (
 )
 
 type metrics struct {
-	messages, gaps, errors               *service.MetricCounter
+	collections                          *collectionMetrics
+	gaps, errors                         *service.MetricCounter
 	lag, messagesInFlight, bytesInFlight *service.MetricGauge
-	lastCheckpoint, copyDone, copyTotal  *service.MetricGauge
+	lastCheckpoint                       *service.MetricGauge
 	leaseHeld                            *service.MetricGauge
 	// asOf is the time that lag counts from.
 	asOf atomic.Pointer[time.Time]
@@ -21,7 +22,7 @@ type metrics struct {
 
 func newMetrics(m *service.Metrics) *metrics {
 	all := &metrics{
-		messages:         m.NewCounter("mongodb_cdc_messages_total", "collection", "operation"),
+		collections:      newCollectionMetrics(m),
 		gaps:             m.NewCounter("mongodb_cdc_gaps_total", "action"),
 		errors:           m.NewCounter("mongodb_cdc_errors_total", "kind"),
 		lag:              m.NewGauge("mongodb_cdc_lag_seconds"),
@@ -29,8 +30,6 @@ func newMetrics(m *service.Metrics) *metrics {
 		bytesInFlight:    m.NewGauge("mongodb_cdc_bytes_in_flight"),
 		lastCheckpoint:   m.NewGauge("mongodb_cdc_last_checkpoint_timestamp_seconds"),
 		leaseHeld:        m.NewGauge("mongodb_cdc_lease_held"),
-		copyDone:         m.NewGauge("mongodb_cdc_snapshot_documents_done", "collection"),
-		copyTotal:        m.NewGauge("mongodb_cdc_snapshot_documents_estimated", "collection"),
 	}
 	// An alert sees the first increase only of a series that was there before it.
 	for _, kind := range engine.ErrorKinds() {
@@ -55,7 +54,7 @@ func (m *metrics) countMessages(messages []cdc.Message) {
 	for i := range messages {
 		this := &messages[i]
 		if next := i + 1; next == len(messages) || messages[next].Operation != this.Operation || messages[next].Namespace != this.Namespace {
-			m.messages.Incr(int64(next-first), this.Namespace.Collection, this.Operation)
+			m.collections.count(this.Namespace, this.Operation, next-first)
 			first = next
 		}
 	}
@@ -68,8 +67,7 @@ func (m *metrics) show(command engine.Command) {
 	case engine.CountGap:
 		m.gaps.Incr(1, string(c.Action))
 	case engine.ShowProgress:
-		m.copyDone.Set(c.Done, c.Namespace.Collection)
-		m.copyTotal.Set(c.Estimated, c.Namespace.Collection)
+		m.collections.showProgress(c.Namespace, progress{c.Done, c.Estimated})
 	case engine.ShowHealth:
 		m.asOf.Store(new(time.Now().Add(-c.Lag)))
 		m.lag.Set(int64(c.Lag.Seconds()))
@@ -78,4 +76,4 @@ func (m *metrics) show(command engine.Command) {
 	}
 }
 
-func (m *metrics) forget(cdc.Namespace) {}
+func (m *metrics) forget(ns cdc.Namespace) { m.collections.forget(ns) }

@@ -6,12 +6,15 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/mongocdc/mongocdc/internal/series"
 )
 
 const help = "A metric of the pipeline."
@@ -40,13 +43,24 @@ func newExporter(conf *service.ParsedConfig, log *service.Logger) (*exporter, er
 }
 
 func (e *exporter) NewCounterCtor(name string, labels ...string) service.MetricsExporterCounterCtor {
-	with := series(e, name, labels, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
+	with := keep(e, name, labels, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
 	return func(values ...string) service.MetricsExporterCounter { return counter{with(values)} }
 }
 
 func (e *exporter) NewGaugeCtor(name string, labels ...string) service.MetricsExporterGaugeCtor {
-	with := series(e, name, labels, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
-	return func(values ...string) service.MetricsExporterGauge { return gauge{with(values)} }
+	with := keep(e, name, labels, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
+	// A metrics mapping may have put a prefix of its own before each name.
+	added, countsCollections := strings.CutSuffix(name, series.Collections)
+	if !countsCollections {
+		return func(values ...string) service.MetricsExporterGauge { return gauge{with(values)} }
+	}
+	return func(values ...string) service.MetricsExporterGauge {
+		own := prometheus.Labels{}
+		for i := range min(len(labels), len(values)) {
+			own[labels[i]] = values[i]
+		}
+		return collectionsGauge{gauge{with(values)}, func() { e.vectors.drop(added+series.Prefix, own) }}
+	}
 }
 
 func (e *exporter) NewTimerCtor(name string, labels ...string) service.MetricsExporterTimerCtor {
@@ -56,14 +70,14 @@ func (e *exporter) NewTimerCtor(name string, labels ...string) service.MetricsEx
 			labels[i] += "_"
 		}
 	}
-	var vec prometheus.ObserverVec
+	var vec vector[prometheus.Observer]
 	unit := time.Nanosecond
 	if e.histograms {
 		vec, unit = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: e.buckets}, labels), time.Second
 	} else {
 		vec = prometheus.NewSummaryVec(prometheus.SummaryOpts{Name: name, Help: help, Objectives: e.quantiles}, labels)
 	}
-	with := series(e, name, labels, vec)
+	with := keep(e, name, labels, vec)
 	return func(values ...string) service.MetricsExporterTimer { return timer{with(values), unit} }
 }
 

@@ -14,27 +14,43 @@ import (
 // unchecked collector: Benthos uses one name with several sets of labels, and
 // the registry refuses that of a checked one.
 type vectors struct {
-	byShape sync.Map // type, name and labels to prometheus.Collector
+	byShape sync.Map // shape to anyVector
+}
+
+type shape struct{ name, kindAndLabels string }
+
+type anyVector interface {
+	prometheus.Collector
+	DeletePartialMatch(prometheus.Labels) int
+}
+
+// drop deletes the series that have all the labels, of each metric whose name has the prefix.
+func (v *vectors) drop(prefix string, labels prometheus.Labels) {
+	for key, vec := range v.byShape.Range {
+		if strings.HasPrefix(key.(shape).name, prefix) {
+			vec.(anyVector).DeletePartialMatch(labels)
+		}
+	}
 }
 
 func (*vectors) Describe(chan<- *prometheus.Desc) {}
 
 func (v *vectors) Collect(metrics chan<- prometheus.Metric) {
 	for _, vec := range v.byShape.Range {
-		vec.(prometheus.Collector).Collect(metrics)
+		vec.(anyVector).Collect(metrics)
 	}
 }
 
 type vector[M any] interface {
-	prometheus.Collector
+	anyVector
 	GetMetricWithLabelValues(...string) (M, error)
 }
 
-// series keeps fresh, unless there is a vector of its shape already, and returns
+// keep keeps fresh, unless there is a vector of its shape already, and returns
 // a way to find a series by label values. That gives nil for one that Prometheus
 // refuses: a metric must not stop the pipeline.
-func series[M any](e *exporter, name string, labels []string, fresh vector[M]) func(values []string) M {
-	kept, _ := e.vectors.byShape.LoadOrStore(fmt.Sprintf("%T %q %q", fresh, name, labels), fresh)
+func keep[M any](e *exporter, name string, labels []string, fresh vector[M]) func(values []string) M {
+	kept, _ := e.vectors.byShape.LoadOrStore(shape{name, fmt.Sprintf("%T %q", fresh, labels)}, fresh)
 	vec := kept.(vector[M])
 	var report sync.Once
 	return func(values []string) M {
@@ -70,6 +86,20 @@ func (g gauge) Set(value int64) { g.SetFloat64(float64(value)) }
 func (g gauge) SetFloat64(value float64) {
 	if g.metric != nil {
 		g.metric.Set(value)
+	}
+}
+
+// collectionsGauge is series.Collections, whose 0 drops the series of a collection.
+type collectionsGauge struct {
+	gauge
+	drop func()
+}
+
+func (g collectionsGauge) Set(value int64) {
+	if value == 0 {
+		g.drop()
+	} else {
+		g.gauge.Set(value)
 	}
 }
 
