@@ -69,13 +69,11 @@ func TestGoInstallGivesABinaryThatKnowsItsVersion(t *testing.T) {
 	runMainJob(t, binary)
 }
 
-// The program and the go.mod are those of docs/install.md.
-func TestCustomDistributionNeedsOneImport(t *testing.T) {
-	t.Parallel()
+// buildDistribution builds the nth program of docs/install.md, with the go.mod that it gives.
+func buildDistribution(t *testing.T, n int) (binary string) {
 	manual, err := os.ReadFile(filepath.Join(checkout, "docs", "install.md"))
 	require.NoError(t, err)
-	_, program, _ := strings.Cut(string(manual), "```go\n")
-	program, _, _ = strings.Cut(program, "```")
+	program, _, _ := strings.Cut(strings.Split(string(manual), "```go\n")[n], "```")
 	clone, err := filepath.Abs(checkout)
 	require.NoError(t, err)
 	sums, err := os.ReadFile(filepath.Join(checkout, "go.sum"))
@@ -88,9 +86,35 @@ func TestCustomDistributionNeedsOneImport(t *testing.T) {
 	run(t, dir, offline, "go", "mod", "init", "example.com/connect")
 	run(t, dir, offline, "go", "mod", "edit", "-require=github.com/mongocdc/mongocdc@v0.0.0", "-replace=github.com/mongocdc/mongocdc="+clone)
 	run(t, dir, offline, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "connect")
-	binary := filepath.Join(dir, "connect")
+	return filepath.Join(dir, "connect")
+}
 
+func TestCustomDistributionTakesChosenComponentsAndTheCommands(t *testing.T) {
+	t.Parallel()
+	binary, dir := buildDistribution(t, 2), t.TempDir()
 	components := run(t, dir, nil, binary, "list", "inputs", "outputs", "processors", "caches", "metrics")
+	assert.Regexp(t, "(?s)- mongodb_cdc\n.*- redpanda\n.*- mongodb\n", components)
+	assert.NotRegexp(t, "redis|prometheus|outbox|audit", components)
+
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("orders", `{"_id": 1}`)
+	const pipeline = `
+input: {mongodb_cdc: {url: %q, database: %s, collections: [orders], checkpoint_cache: c, %s}}
+output: {redpanda: {seed_brokers: [127.0.0.1:1], topic: t}}
+cache_resources: [{label: c, mongodb: {url: %[1]q, database: %[2]s, collection: checkpoints}}]`
+	assert.Contains(t, run(t, dir, nil, binary, "status", writeFile(t, dir, "good.yaml", pipeline, db.Server.URL(), db.Name(), "")), "No problems found")
+	twice := writeFile(t, dir, "twice.yaml", pipeline, db.Server.URL(), db.Name(), "exclude_fields: {orders: [a], orders: [b]}")
+	for _, command := range []string{"lint", "run"} {
+		output, err := exec.CommandContext(t.Context(), binary, command, twice).CombinedOutput()
+		require.Error(t, err)
+		assert.Contains(t, string(output), "already defined", command)
+	}
+}
+
+func TestCustomDistributionNeedsOneImport(t *testing.T) {
+	t.Parallel()
+	binary := buildDistribution(t, 1)
+	components := run(t, ".", nil, binary, "list", "inputs", "outputs", "processors", "caches", "metrics")
 	assert.Equal(t, 1, strings.Count(components, "mongo"), components)
 	assert.NotRegexp(t, "redpanda|redis|prometheus", components)
 	runMainJob(t, binary)
