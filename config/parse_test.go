@@ -37,7 +37,7 @@ func mustParse(t *testing.T, fields string) *config.Config {
 
 func TestDefaults(t *testing.T) {
 	c := mustParse(t, "")
-	require.Equal(t, config.Checkpoint{Cache: "positions", Key: "mongodb_cdc_checkpoint", WriteTimeout: 10 * time.Second}, c.Checkpoint)
+	require.Equal(t, config.Checkpoint{Cache: "positions", Key: "mongodb_cdc_checkpoint", WriteTimeout: 10 * time.Second, Lease: 10 * time.Second}, c.Checkpoint)
 	require.Equal(t, 5*time.Second, c.Engine.Interval)
 	require.Equal(t, 1000, c.Engine.Limit)
 	require.Equal(t, engine.BeforeStream, c.Engine.SnapshotOrder)
