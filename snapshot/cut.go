@@ -30,7 +30,7 @@ func Cut(ctx context.Context, src *mongodb.Source, ns cdc.Namespace, stats mongo
 	if len(points) < parts-1 {
 		var err error
 		if points, err = bucketAuto(ctx, src, ns, parts); err != nil {
-			return nil, src.Explain(fmt.Errorf("cannot cut collection %q into ranges: %w", ns.Collection, err))
+			return nil, src.Explain(fmt.Errorf("cannot cut collection %q into ranges: %w", src.Name(ns), err))
 		}
 	}
 	// The server refuses an empty range, and these are the ends of the index.

@@ -66,7 +66,7 @@ func (s *Scan) Run(ctx context.Context, emit func(Page) error) (err error) {
 		err = fmt.Errorf("%w: %w", cdc.ErrCursorLost, err)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot copy collection %q: %w", s.Collection.Collection, err)
+		return fmt.Errorf("cannot copy collection %q: %w", s.Source.Name(s.Collection.Namespace), err)
 	}
 	return nil
 }

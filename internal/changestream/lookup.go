@@ -162,7 +162,7 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 			err = l.locator.search(ctx, collection, w.first)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", collection.name.Collection, err)
+			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", l.src.Name(collection.name), err)
 		}
 	}
 }

@@ -65,5 +65,5 @@ func describe(src *mongodb.Source, at cdc.Position, err error) error {
 	if mongodb.HasCode(err, codeHistoryLost) {
 		return &cdc.LostError{Position: at}
 	}
-	return src.Explain(fmt.Errorf("cannot read the change stream of database %q: %w", src.Database.Name(), err))
+	return src.Explain(fmt.Errorf("cannot read the change stream of %s: %w", src.Watched(), err))
 }

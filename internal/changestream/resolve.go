@@ -126,7 +126,7 @@ func (r *resolver) checkImages(c *change) error {
 	return fmt.Errorf("the server has no image for the %s of document %s in collection %q: it has expired, or images were not enabled then. "+
 		"The position is kept. To get past it, run with %s in place of %s until the input has caught up. "+
 		"To prevent it, raise changeStreamOptions.preAndPostImages.expireAfterSeconds, and run %s",
-		c.Operation, key, c.Namespace.Collection, cdc.UpdateLookup, r.src.ImageSetting(), mongodb.EnableImages(c.Namespace.Collection))
+		c.Operation, key, r.src.Name(c.Namespace), cdc.UpdateLookup, r.src.ImageSetting(), mongodb.EnableImages(c.Namespace.Collection))
 }
 
 func (r *resolver) needsLookup(c *change) bool {

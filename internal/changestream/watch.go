@@ -11,8 +11,8 @@ import (
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
-// watch opens a cursor on the whole database, so that one position serves all
-// the collections. The stages run on the events that pass the filter.
+// watch opens a cursor on the whole database or deployment, so that one position
+// serves all the collections. The stages run on the events that pass the filter.
 func watch(ctx context.Context, src *mongodb.Source, opts *options.ChangeStreamOptionsBuilder, stages ...bson.D) (*mongo.ChangeStream, error) {
 	opts.SetMaxAwaitTime(src.MaxWait)
 	if src.FullDocument.UsesImages() {
@@ -34,8 +34,8 @@ func splitsEvents(v mongodb.Version) bool {
 	return v.AtLeast(7) || v.AtLeast(6, 0, 9) && !v.AtLeast(6, 1)
 }
 
-// filter lets through the events of captured collections, every drop and rename,
-// and the event that ends a cursor.
+// filter lets through the events of captured collections, every drop and rename
+// in their databases, and the event that ends a cursor.
 func filter(scope cdc.Scope) bson.D {
 	either := bson.A{bson.D{{Key: "operationType", Value: bson.D{{Key: "$in", Value: bson.A{cdc.Drop, cdc.Rename, cdc.DropDatabase, "invalidate"}}}}}}
 	if len(scope.Names) > 0 {
@@ -44,5 +44,10 @@ func filter(scope cdc.Scope) bson.D {
 	if pattern := scope.Patterns.PCRE(); pattern != "" {
 		either = append(either, bson.D{{Key: "ns.coll", Value: bson.Regex{Pattern: pattern}}})
 	}
-	return bson.D{{Key: "$or", Value: either}}
+	match := bson.D{{Key: "$or", Value: either}}
+	if pattern := scope.Databases.PCRE(); pattern != "" {
+		databases := bson.M{"$in": bson.A{scope.Database, bson.Regex{Pattern: pattern}}}
+		match = append(match, bson.E{Key: "$and", Value: bson.A{bson.M{"$or": bson.A{bson.M{"ns.db": databases}, bson.M{"to.db": databases}}}}})
+	}
+	return match
 }

@@ -27,23 +27,27 @@ const (
 // Check looks for the next keys in the source, as it is no earlier than after.
 // The answer holds only until a change later than that is emitted.
 func (l *Listing) Check(ctx context.Context, after cdc.Time) (all []cdc.Missing, err error) {
-	step := map[string][]bson.Raw{}
+	step := map[cdc.Namespace][]bson.Raw{}
 	for count, size := 0, 0; count < keysPerStep && size < bytesPerStep && l.Checked < l.Total; count++ {
 		record, err := bson.ReadDocument(l.unread)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the listing back from disk: %w", err)
 		}
 		for name, key := range cdc.Fields(record) {
-			step[string(name)] = append(step[string(name)], key.Value)
+			var ns cdc.Namespace
+			if err := ns.UnmarshalText(name); err != nil {
+				return nil, err
+			}
+			step[ns] = append(step[ns], key.Value)
 		}
 		size += len(record)
 		l.Checked++
 	}
-	for _, name := range slices.Sorted(maps.Keys(step)) {
-		coll := l.collections[name].Collection
-		missing, err := l.missing(ctx, coll, step[name], cdc.Later(after, coll.SeenAt))
+	for _, ns := range slices.SortedFunc(maps.Keys(step), cdc.Namespace.Compare) {
+		coll := l.collections[ns].Collection
+		missing, err := l.missing(ctx, coll, step[ns], cdc.Later(after, coll.SeenAt))
 		if errors.Is(err, cdc.ErrReplaced) {
-			err = fmt.Errorf("collection %q was dropped, renamed or created while its keys were checked", name)
+			err = fmt.Errorf("collection %q was dropped, renamed or created while its keys were checked", l.src.Name(ns))
 		}
 		if err != nil {
 			return nil, err
@@ -57,7 +61,7 @@ func (l *Listing) Check(ctx context.Context, after cdc.Time) (all []cdc.Missing,
 func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson.Raw, after bson.Timestamp) ([]bson.Raw, error) {
 	held, err := l.held(ctx, coll, keys, after)
 	if err != nil {
-		return nil, fmt.Errorf("cannot check the keys of collection %q: %w", coll.Collection, err)
+		return nil, fmt.Errorf("cannot check the keys of collection %q: %w", l.src.Name(coll.Namespace), err)
 	}
 	var missing []bson.Raw
 	for _, key := range keys {
@@ -65,10 +69,10 @@ func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson
 		switch {
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return cdc.HasKey(doc, key) }):
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return differsInType(doc, key) }):
-			return nil, fmt.Errorf("key %v has a shard key of other types than the document with its _id in collection %q: %s", key, coll.Collection, cure)
+			return nil, fmt.Errorf("key %v has a shard key of other types than the document with its _id in collection %q: %s", key, l.src.Name(coll.Namespace), cure)
 		case bytes.Contains(key, []byte(string(utf8.RuneError))):
 			// A stored key that is not UTF-8 is emitted with this character in it.
-			l.log.Errorf("gap_repair.known_keys: key %v of collection %q has U+FFFD in it and cannot be checked, so it is not deleted", key, coll.Collection)
+			l.log.Errorf("gap_repair.known_keys: key %v of collection %q has U+FFFD in it and cannot be checked, so it is not deleted", key, l.src.Name(coll.Namespace))
 		default:
 			missing = append(missing, key)
 		}

@@ -25,13 +25,13 @@ import (
 type Listing struct {
 	src         *mongodb.Source
 	log         *service.Logger
-	collections map[string]*listed
+	collections map[cdc.Namespace]*listed
 	// SeenAt is a cluster time by which the listing had ended, or the last Check.
 	SeenAt cdc.Time
 	// Absent says that a listed collection does not exist.
 	Absent bool
 
-	// spool holds a BSON document {collection: key} for each key.
+	// spool holds a BSON document {"database.collection": key} for each key.
 	spool  *os.File
 	unread *bufio.Reader
 	// messages counts those read, blank ones included, so that it is a line number.
@@ -55,7 +55,7 @@ func Read(ctx context.Context, src *mongodb.Source, open func() (*service.OwnedI
 	}
 	// Unlinked at once, it is gone after any kind of exit.
 	_ = os.Remove(spool.Name())
-	l := &Listing{src: src, log: log, collections: map[string]*listed{}, spool: spool}
+	l := &Listing{src: src, log: log, collections: map[cdc.Namespace]*listed{}, spool: spool}
 
 	if err = l.fill(ctx, open); err == nil {
 		err = l.vet(ctx)
@@ -88,30 +88,25 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	}
 	key, err := parseKey(body, of.Collection)
 	if err != nil {
-		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, of.Namespace.Collection, err)
+		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, l.src.Name(of.Namespace), err)
 	}
 	of.census.note(cdc.ID(key))
 	of.spellings.note(cdc.ID(key))
 	l.Total++
-	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Namespace.Collection, key)))
+	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Namespace.String(), key)))
 	return err
 }
 
 func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*listed, error) {
-	scope := l.src.Scope
-	name, _ := msg.MetaGet("collection")
-	if name == "" {
-		if len(scope.Names) != 1 || len(scope.Patterns.Texts) > 0 {
-			return nil, errors.New("it has no collection metadata, which is needed unless just one collection is captured")
-		}
-		name = scope.Names[0]
+	ns, err := l.namespaceOf(msg)
+	if err != nil {
+		return nil, err
 	}
-	if of := l.collections[name]; of != nil {
+	if of := l.collections[ns]; of != nil {
 		return of, nil
 	}
-	ns := cdc.Namespace{Database: scope.Database, Collection: name}
 	if !l.src.Captures(ns) {
-		return nil, fmt.Errorf("its collection %q is not captured", name)
+		return nil, fmt.Errorf("its collection %q is not captured", l.src.Name(ns))
 	}
 	coll, err := l.src.Refresh(ctx, ns)
 	if err != nil {
@@ -126,6 +121,26 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	}
 	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts)}
 	l.Absent = l.Absent || !coll.Exists()
-	l.collections[name] = of
+	l.collections[ns] = of
 	return of, nil
+}
+
+func (l *Listing) namespaceOf(msg *service.Message) (ns cdc.Namespace, err error) {
+	scope := l.src.Scope
+	ns.Database = scope.Database
+	// With one database the metadata is not read, since it may name the destination's.
+	if l.src.WatchesDeployment() {
+		ns.Database, _ = msg.MetaGet("database")
+	}
+	if ns.Database == "" {
+		return ns, errors.New("it has no database metadata, which is needed with database_patterns")
+	}
+	ns.Collection, _ = msg.MetaGet("collection")
+	if ns.Collection == "" {
+		if len(scope.Names) != 1 || len(scope.Patterns.Texts) > 0 {
+			return ns, errors.New("it has no collection metadata, which is needed unless just one collection is captured")
+		}
+		ns.Collection = scope.Names[0]
+	}
+	return ns, nil
 }

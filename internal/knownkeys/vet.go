@@ -32,7 +32,7 @@ func (l *Listing) vet(ctx context.Context) error {
 	}
 	for _, coll := range all {
 		held, err := l.sample(ctx, coll.Namespace, now, nil, 1)
-		switch of := l.collections[coll.Collection]; {
+		switch of := l.collections[coll.Namespace]; {
 		case err != nil:
 			return err
 		case len(held) == 0:
@@ -43,7 +43,7 @@ func (l *Listing) vet(ctx context.Context) error {
 		case len(l.collections) == 0:
 			return errors.New("it lists no key at all; it must list everything that the destination holds, each time it is opened")
 		default:
-			l.log.Warnf("gap_repair.known_keys lists no key of collection %q, so its deletes in the gap are not recovered", coll.Collection)
+			l.log.Warnf("gap_repair.known_keys lists no key of collection %q, so its deletes in the gap are not recovered", l.src.Name(coll.Namespace))
 		}
 	}
 	return nil
@@ -63,7 +63,7 @@ func (l *Listing) vetCollection(ctx context.Context, of *listed, now bson.Timest
 		held = append(held, more...)
 	}
 	if err := cmp.Or(of.census.doubt(held), of.spellings.doubt()); err != nil {
-		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", of.Namespace.Collection, err, cure)
+		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", l.src.Name(of.Namespace), err, cure)
 	}
 	return nil
 }

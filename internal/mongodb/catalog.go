@@ -14,13 +14,16 @@ import (
 // List describes, in name order, the captured collections that exist, and
 // refuses any that cannot be captured as configured.
 func (s *Source) List(ctx context.Context) ([]*cdc.Collection, error) {
-	all, _, err := s.describe(ctx, cdc.Namespace{Database: s.Scope.Database})
+	all, err := s.readDatabases(ctx)
+	if err == nil {
+		_, err = s.stamp(ctx, all)
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, c := range all {
 		if s.FullDocument == cdc.Required && !c.Images {
-			return nil, fmt.Errorf("%s needs images, which are not enabled on collection %q: run %s", s.ImageSetting(), c.Collection, EnableImages(c.Collection))
+			return nil, fmt.Errorf("%s needs images, which are not enabled on collection %q: run %s", s.ImageSetting(), s.Name(c.Namespace), EnableImages(c.Collection))
 		}
 	}
 	slices.SortFunc(all, func(a, b *cdc.Collection) int { return a.Compare(b.Namespace) })
@@ -56,7 +59,11 @@ func (s *Source) Described(ns cdc.Namespace) *cdc.Collection {
 
 // Refresh describes a captured collection as it is now.
 func (s *Source) Refresh(ctx context.Context, ns cdc.Namespace) (*cdc.Collection, error) {
-	found, seenAt, err := s.describe(ctx, ns)
+	found, err := s.readCatalog(ctx, ns)
+	if err != nil {
+		return nil, err
+	}
+	seenAt, err := s.stamp(ctx, found)
 	if err != nil {
 		return nil, err
 	}
@@ -79,30 +86,38 @@ func (s *Source) remember(c *cdc.Collection) {
 	s.collections[c.Namespace] = c
 }
 
-// describe reads one captured collection, or all of a database if only
-// names none, and returns a cluster time by which it had.
-func (s *Source) describe(ctx context.Context, only cdc.Namespace) (found []*cdc.Collection, now cdc.Time, err error) {
+// stamp completes and remembers descriptions that have just been read, and returns their SeenAt.
+func (s *Source) stamp(ctx context.Context, read []*cdc.Collection) (cdc.Time, error) {
+	now, err := s.Now(ctx)
+	if err != nil {
+		return now, err
+	}
+	for _, c := range read {
+		c.SeenAt = now
+		s.remember(c)
+	}
+	return now, nil
+}
+
+// readCatalog reads one captured collection, or all of a database if only names none.
+func (s *Source) readCatalog(ctx context.Context, only cdc.Namespace) (found []*cdc.Collection, err error) {
 	var filter bson.M
 	if only.Collection != "" {
 		filter = bson.M{"name": only.Collection}
 	}
 	entries, err := connection.ListCollections(ctx, s.DatabaseOf(only), filter)
 	if err != nil {
-		return nil, now, s.Explain(fmt.Errorf("cannot list the collections of database %q: %w", only.Database, err))
+		return nil, s.Explain(fmt.Errorf("cannot list the collections of database %q: %w", only.Database, err))
 	}
 	shardKeys, hidden, err := s.shardKeys(ctx, only)
 	if err != nil {
-		return nil, now, fmt.Errorf("cannot read the shard keys of database %q: %w", only.Database, err)
-	}
-	now, err = s.Now(ctx)
-	if err != nil {
-		return nil, now, err
+		return nil, fmt.Errorf("cannot read the shard keys of database %q: %w", only.Database, err)
 	}
 
 	for _, entry := range entries {
 		ns := cdc.Namespace{Database: only.Database, Collection: entry.Name}
 		if err := s.checkType(ns, entry); err != nil {
-			return nil, now, err
+			return nil, err
 		}
 		if entry.Type != "collection" || !s.Captures(ns) {
 			continue
@@ -110,7 +125,6 @@ func (s *Source) describe(ctx context.Context, only cdc.Namespace) (found []*cdc
 		c := &cdc.Collection{
 			Namespace: ns,
 			UUID:      cdc.UUID(AppendUUID(nil, entry.Info.UUID.Data)),
-			SeenAt:    now,
 			Validator: entry.Options.Validator,
 			Images:    entry.Options.Images.Enabled,
 			ShardKey:  shardKeys[entry.Name],
@@ -118,24 +132,23 @@ func (s *Source) describe(ctx context.Context, only cdc.Namespace) (found []*cdc
 		if hidden {
 			stats, err := s.Stats(ctx, ns)
 			if err != nil {
-				return nil, now, err
+				return nil, err
 			}
 			c.KeyHidden = stats.Sharded
 		}
 		if err := s.CheckExcluded(ns, c.ShardKey); err != nil {
-			return nil, now, err
+			return nil, err
 		}
-		s.remember(c)
 		found = append(found, c)
 	}
-	return found, now, nil
+	return found, nil
 }
 
 // CheckExcluded refuses an excluded path that overlaps a field of a shard key.
 func (s *Source) CheckExcluded(ns cdc.Namespace, keyFields []string) error {
 	for _, field := range keyFields {
 		if path, overlaps := s.Exclusions.Of(ns.Collection).Overlap(field); overlaps {
-			return fmt.Errorf("field exclude_fields: path %q overlaps %q in the shard key of collection %q, which identifies its documents; remove the path", path, field, ns.Collection)
+			return fmt.Errorf("field exclude_fields: path %q overlaps %q in the shard key of collection %q, which identifies its documents; remove the path", path, field, s.Name(ns))
 		}
 	}
 	return nil
@@ -146,7 +159,7 @@ func (s *Source) checkType(ns cdc.Namespace, entry connection.Listed) error {
 		return nil
 	}
 	if entry.Type == "view" {
-		return fmt.Errorf("%q is a view, which has no change stream: in collections, name the collection that it is built on", entry.Name)
+		return fmt.Errorf("%q is a view, which has no change stream: in collections, name the collection that it is built on", s.Name(ns))
 	}
-	return fmt.Errorf("%q is a time-series collection, which has no change stream: remove it from collections", entry.Name)
+	return fmt.Errorf("%q is a time-series collection, which has no change stream: remove it from collections", s.Name(ns))
 }

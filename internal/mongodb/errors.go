@@ -31,6 +31,9 @@ func Refused(err error) bool {
 
 // Explain adds the cure to an error that a missing privilege or an unsupported deployment caused.
 func (s *Source) Explain(err error) error {
+	if HasCode(err, codeUnauthorized) && s.WatchesDeployment() {
+		return fmt.Errorf("%w; database_patterns watches the whole deployment, so log in as a user who has the role `readAnyDatabase` on database \"admin\"", err)
+	}
 	if HasCode(err, codeUnauthorized) {
 		return fmt.Errorf("%w; log in as a user who has the role `read` on database %q", err, s.Database.Name())
 	}

@@ -16,7 +16,7 @@ func (s *Source) Review(ctx context.Context, collections []*cdc.Collection) ([]s
 	for _, coll := range collections {
 		err = cmp.Or(err, s.CheckKnownKeys(coll))
 		if coll.KeyHidden {
-			warnings = append(warnings, fmt.Sprintf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", coll.Collection))
+			warnings = append(warnings, fmt.Sprintf("This user may not learn the shard key of collection %q, so its document_key is _id alone; grant find on config.collections to include it", s.Name(coll.Namespace)))
 		}
 	}
 	return warnings, err
@@ -44,10 +44,19 @@ func (s *Source) unmatched(ctx context.Context, collections []*cdc.Collection) (
 			warnings = append(warnings, fmt.Sprintf("exclude_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
 		}
 	}
-	if len(collections) > 0 {
+	for _, text := range scope.Databases.Texts {
+		pattern, err := cdc.CompilePatterns([]string{text})
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return pattern.Match(c.Database) }) {
+			warnings = append(warnings, fmt.Sprintf("Database pattern %#q matches no database with a captured collection yet; it is a regular expression for the whole name, such as `tenant_.*`", text))
+		}
+	}
+	if scope.Database == "" || slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Database == scope.Database }) {
 		return warnings, nil
 	}
-	all, err := connection.ListCollections(ctx, s.Database, nil)
+	all, err := connection.ListCollections(ctx, s.DatabaseOf(cdc.Namespace{Database: scope.Database}), nil)
 	if err != nil {
 		return warnings, fmt.Errorf("cannot list the collections of database %q: %w", scope.Database, err)
 	}

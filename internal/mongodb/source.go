@@ -43,7 +43,7 @@ type Options struct {
 // Source is one connection's view of the deployment. It is safe for concurrent use.
 type Source struct {
 	Options
-	// Database is the captured one.
+	// Database is the captured one, or admin where they are captured by pattern.
 	Database *mongo.Database
 	Version  Version
 	// Mongos is set for a sharded cluster.
@@ -66,9 +66,13 @@ func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[
 
 // New checks that the deployment behind client can serve opts.
 func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, error) {
+	watched := opts.Scope.Database
+	if len(opts.Scope.Databases.Texts) > 0 {
+		watched = admin
+	}
 	s := &Source{
 		Options:     opts,
-		Database:    client.Database(opts.Scope.Database, options.Database().SetReadConcern(readconcern.Majority())),
+		Database:    client.Database(watched, options.Database().SetReadConcern(readconcern.Majority())),
 		collections: map[cdc.Namespace]*cdc.Collection{},
 	}
 	deployment, err := opts.Connection.Describe(ctx, client)
@@ -90,7 +94,7 @@ func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, erro
 	if opts.FullDocument.UsesImages() && !s.Version.AtLeast(6) {
 		return nil, fmt.Errorf("%s needs MongoDB 6.0 or later, and the server is %s: upgrade it, or use %s", s.ImageSetting(), s.Version, cdc.UpdateLookup)
 	}
-	if err := opts.Own.Locate(ctx, opts.Connection, s.Database, deployment, opts.Scope.Patterns.Match); err != nil {
+	if err := opts.Own.Locate(ctx, opts.Connection, client, deployment, s.matches); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -106,8 +110,15 @@ func (o *Options) ImageSetting() string {
 
 // Captures reports whether a collection is in the scope and not this process's own.
 func (s *Source) Captures(ns cdc.Namespace) bool {
-	return s.Scope.Lists(ns) || s.Scope.Captures(ns) && !s.Own.Has(s.Connection, ns.Collection)
+	return s.names(ns) || s.Scope.Captures(ns) && !s.Own.Has(s.Connection, ns)
 }
+
+// names reports whether a collection is captured with the help of no pattern.
+func (s *Source) names(ns cdc.Namespace) bool {
+	return ns.Database == s.Scope.Database && s.Scope.Lists(ns)
+}
+
+func (s *Source) matches(ns cdc.Namespace) bool { return s.Scope.Captures(ns) && !s.names(ns) }
 
 // DatabaseOf returns the database of a collection.
 func (s *Source) DatabaseOf(ns cdc.Namespace) *mongo.Database {

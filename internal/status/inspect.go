@@ -33,7 +33,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 
 	store := checkpoint.NewStore(cache.New(pipeline, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout), conf.Checkpoint.Key)
 	state := r.readCheckpoint(ctx, conf, store, pipeline)
-	conf.Source.Own.Add(connection.OwnIn(pipeline, r.Database).Writers()...)
+	conf.Source.Own.Include(connection.OwnOf(pipeline))
 
 	client, err := conf.Source.Connection.Open(ctx)
 	if r.problem(err) {

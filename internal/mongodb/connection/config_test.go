@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"pgregory.net/rapid"
 )
 
@@ -163,8 +165,8 @@ func TestOwnCollectionsAreKeptByDatabase(t *testing.T) {
 	server := mustParse(t, "mongodb://h")
 	OwnIn(res, "shop").Add(&Writer{Server: server, Collections: []string{"checkpoints"}})
 	OwnIn(res, "other").Add(&Writer{Server: server, Collections: []string{"audit"}})
-	assert.True(t, OwnIn(res, "shop").Has(server, "checkpoints"))
-	assert.False(t, OwnIn(res, "shop").Has(server, "audit"))
-	assert.False(t, OwnIn(res, "third").Has(server, "checkpoints"))
+	assert.True(t, OwnOf(res).Has(server, cdc.Namespace{Database: "shop", Collection: "checkpoints"}))
+	assert.False(t, OwnOf(res).Has(server, cdc.Namespace{Database: "shop", Collection: "audit"}))
+	assert.False(t, OwnOf(res).Has(server, cdc.Namespace{Database: "third", Collection: "checkpoints"}))
 	require.NoError(t, stop(t.Context()))
 }

@@ -3,21 +3,25 @@ package connection
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// Own is the collections of one database name that the components of a process
-// write to. No pattern captures them, since each captured write would cause the
+// Own is the collections that the components of a process write to.
+// No pattern captures them, since each captured write would cause the
 // next. Their namesakes on another deployment are captured like any other.
 // It is safe for concurrent use.
 type Own struct {
-	mu      sync.Mutex
-	writers []*Writer
+	mu sync.Mutex
+	// writers is keyed by the name of their database.
+	writers map[string][]*Writer
 	// readers is keyed by Hosts.
 	readers map[string]Deployment
 }
@@ -33,34 +37,51 @@ type Writer struct {
 	apart sync.Map
 }
 
-type ownKey struct{ database string }
+type ownKey struct{}
 
-// OwnIn returns the value that all the components of a process share.
-func OwnIn(res *service.Resources, database string) *Own {
-	own, _ := res.GetOrSetGeneric(ownKey{database}, &Own{readers: map[string]Deployment{}})
+// OwnOf returns the value that all the components of a process share.
+func OwnOf(res *service.Resources) *Own {
+	own, _ := res.GetOrSetGeneric(ownKey{}, &Own{writers: map[string][]*Writer{}, readers: map[string]Deployment{}})
 	return own.(*Own)
 }
 
-// Add records writers.
-func (o *Own) Add(writers ...*Writer) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.writers = append(o.writers, writers...)
+// OwnDatabase is the part of an Own that lies in the databases of one name.
+type OwnDatabase struct {
+	own  *Own
+	name string
 }
 
-// Writers lists those that have been added.
-func (o *Own) Writers() []*Writer {
+// OwnIn returns a part of OwnOf.
+func OwnIn(res *service.Resources, database string) OwnDatabase {
+	return OwnDatabase{OwnOf(res), database}
+}
+
+// Add records writers.
+func (d OwnDatabase) Add(writers ...*Writer) {
+	d.own.mu.Lock()
+	defer d.own.mu.Unlock()
+	d.own.writers[d.name] = append(d.own.writers[d.name], writers...)
+}
+
+// Include adds the writers that another has.
+func (o *Own) Include(other *Own) {
+	for database, writers := range other.all() {
+		OwnDatabase{o, database}.Add(writers...)
+	}
+}
+
+func (o *Own) all() map[string][]*Writer {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.Clone(o.writers)
+	return maps.Clone(o.writers)
 }
 
 // Has reports whether reader would see this process's writes to a collection.
-func (o *Own) Has(reader Config, collection string) bool {
+func (o *Own) Has(reader Config, ns cdc.Namespace) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.ContainsFunc(o.writers, func(w *Writer) bool {
-		if !slices.Contains(w.Collections, collection) || w.isApart(reader) {
+	return slices.ContainsFunc(o.writers[ns.Database], func(w *Writer) bool {
+		if !slices.Contains(w.Collections, ns.Collection) || w.isApart(reader) {
 			return false
 		}
 		written := w.deployment.Load()
@@ -70,17 +91,19 @@ func (o *Own) Has(reader Config, collection string) bool {
 
 // Locate records a reader's deployment, and compares it with that of each writer
 // of a matching collection: the reader is about to decide what it copies.
-func (o *Own) Locate(ctx context.Context, reader Config, db *mongo.Database, read Deployment, matches func(collection string) bool) error {
+func (o *Own) Locate(ctx context.Context, reader Config, client *mongo.Client, read Deployment, matches func(cdc.Namespace) bool) error {
 	o.mu.Lock()
 	o.readers[reader.Hosts()] = read
 	o.mu.Unlock()
-	for _, w := range o.Writers() {
-		i := slices.IndexFunc(w.Collections, matches)
-		if i < 0 || w.Server.Hosts() == reader.Hosts() || w.isApart(reader) {
-			continue
-		}
-		if err := w.compare(ctx, reader, db); err != nil {
-			return fmt.Errorf("collection_patterns matches %q, and it is not known whether this process writes to that collection or to a namesake: %w", w.Collections[i], err)
+	for database, writers := range o.all() {
+		for _, w := range writers {
+			i := slices.IndexFunc(w.Collections, func(name string) bool { return matches(cdc.Namespace{Database: database, Collection: name}) })
+			if i < 0 || w.Server.Hosts() == reader.Hosts() || w.isApart(reader) {
+				continue
+			}
+			if err := w.compare(ctx, reader, client.Database(database)); err != nil {
+				return fmt.Errorf("a pattern matches %q, and it is not known whether this process writes to that collection or to a namesake: %w", w.Collections[i], err)
+			}
 		}
 	}
 	return nil
