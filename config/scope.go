@@ -2,12 +2,15 @@ package config
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/redpanda-data/benthos/v4/public/service"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
@@ -28,6 +31,14 @@ func scopeFields() []*service.ConfigField {
 			Description("RE2 patterns, each matched against a collection's whole name. New matches are captured as they appear. They never match `system.*`, a temporary collection of the server's (as `$out` makes), a view, a time-series collection, or a collection that a mongocdc component of the same process writes to.").
 			Example([]string{"orders_.*"}).
 			Default([]string{}),
+		service.NewStringMapField("filters").
+			Description("Maps a collection name, or `\"*\"` for those with no entry, to a query in Extended JSON. Only matching documents are sent, and no value of another but its key leaves the server. One that starts to match is sent whole, and one that stops is a `delete`. Only with `document_mode: update_lookup`.").
+			Example(map[string]any{"orders": `{"region": "eu"}`}).
+			Default(map[string]any{}),
+		service.NewAnyMapField("ignore_updates").
+			Description("Maps a collection name, or `\"*\"` for all, to dotted paths, written as in `exclude_fields`. An update that touches nothing else gives no message and no lookup, unless it touches the document's key or a field that its filter reads.").
+			Example(map[string]any{"users": []any{"last_seen", "devices.*.pinged_at"}}).
+			Default(map[string]any{}),
 	}
 }
 
@@ -75,8 +86,65 @@ func (r *reader) source(conn connection.Config, scope cdc.Scope, c *Config) mong
 		Connection: conn, Scope: scope, Own: connection.OwnOf(r.Resources()),
 		Mode: c.Render.Mode, FullDocument: c.Render.FullDocument, Exclusions: c.Render.Exclusions,
 		BatchSize: r.count("read_batch_size"), MaxWait: r.duration("read_max_wait", time.Millisecond),
+		Filters: r.filters(scope, c.Render.Mode), IgnoredUpdates: r.ignoredUpdates(scope),
 		NeedsShardKeys: c.KnownKeys != nil,
 	}
 }
 
-func filterDigests(mongodb.Options) cdc.PerCollection[string] { return nil }
+func (r *reader) filters(scope cdc.Scope, mode cdc.DocumentMode) cdc.PerCollection[*mongodb.Filter] {
+	const field = "filters"
+	filters := cdc.PerCollection[*mongodb.Filter]{}
+	for collection, text := range read(r, r.FieldStringMap, field) {
+		if collection != cdc.AnyCollection {
+			r.captured(field, scope, collection)
+		}
+		filter, err := mongodb.ParseFilter(text)
+		if err != nil {
+			r.refuse(field, "the filter of %q: %w", collection, err)
+		}
+		filters[collection] = filter
+	}
+	if len(filters) > 0 && mode != cdc.UpdateLookup {
+		r.refuse(field, "needs document_mode: %s, since a document that starts to match must be sent whole", cdc.UpdateLookup)
+	}
+	return filters
+}
+
+// filterDigests has "" for a collection that is read whole.
+func filterDigests(opts mongodb.Options) cdc.PerCollection[string] {
+	digests := cdc.PerCollection[string]{}
+	for collection, filter := range opts.Filters {
+		digests[collection] = ""
+		if filter != nil {
+			digests[collection] = strconv.FormatUint(xxhash.Sum64(filter.Query), 16)
+		}
+	}
+	return digests
+}
+
+func (r *reader) ignoredUpdates(scope cdc.Scope) exclude.ByCollection {
+	const field = "ignore_updates"
+	lists := map[string][]string{}
+	for collection, value := range read(r, r.FieldAnyMap, field) {
+		if collection != cdc.AnyCollection {
+			r.captured(field, scope, collection)
+		}
+		list, err := value.FieldStringList()
+		if err != nil {
+			r.refuse(field, "the value for %q must be a list of dotted paths, such as [last_seen, stats.views]; quote a path that is a number", collection)
+		}
+		if slices.ContainsFunc(list, func(path string) bool { return strings.HasPrefix(path+".", "_id.") }) {
+			r.refuse(field, "%q: a change of _id cannot be ignored, since it identifies every message; remove the path", collection)
+		}
+		lists[collection] = list
+	}
+	compiled := exclude.ByCollection{}
+	for collection, list := range lists {
+		paths, err := exclude.Compile(slices.Concat(list, lists[cdc.AnyCollection]))
+		if err != nil {
+			r.refuse(field, "%q: %w", collection, err)
+		}
+		compiled[collection] = paths
+	}
+	return compiled
+}

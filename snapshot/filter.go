@@ -41,6 +41,6 @@ func CheckFilter(ctx context.Context, src *mongodb.Source, ns cdc.Namespace, fil
 		return err
 	}
 	opts := options.Find().SetHint(idIndex).SetMax(bson.D{{Key: "_id", Value: nil}}).SetLimit(1)
-	query := mongodb.Query{Namespace: ns, After: now, Filter: filter, Options: opts}
+	query := mongodb.Query{Namespace: ns, After: now, Filter: filter, Unfiltered: true, Options: opts}
 	return src.Find(ctx, query, func(*mongo.Cursor) error { return nil })
 }

@@ -75,7 +75,8 @@ func (s *Scan) Run(ctx context.Context, emit func(Page) error) (err error) {
 func (s *Scan) stride(ctx context.Context) error {
 	length := int64(min(max(strideBytes/max(1, s.AverageBytes), shortestStride), longestStride))
 	var nearer cdc.Bound
-	if s.Filter != nil && !isMaxKey(s.Range.From) {
+	filtered := s.Filter != nil || s.Source.Filters.Of(s.Collection.Collection) != nil
+	if filtered && !isMaxKey(s.Range.From) {
 		var err error
 		if nearer, err = s.boundAfter(ctx, length); err != nil {
 			return err

@@ -44,7 +44,7 @@ func (s *Scan) upTo(end cdc.Bound) (query mongodb.Query, rest cdc.Range) {
 // boundAfter returns the _id that lies n documents into the range, if any does.
 func (s *Scan) boundAfter(ctx context.Context, n int64) (bound cdc.Bound, err error) {
 	opts := s.span(s.Range.To).SetProjection(idIndex).SetSkip(n).SetLimit(1)
-	err = s.Source.FindIn(ctx, s.Collection.UUID, mongodb.Query{Namespace: s.Collection.Namespace, After: s.After, Options: opts}, func(cursor *mongo.Cursor) error {
+	err = s.Source.FindIn(ctx, s.Collection.UUID, mongodb.Query{Namespace: s.Collection.Namespace, After: s.After, Unfiltered: true, Options: opts}, func(cursor *mongo.Cursor) error {
 		if cursor.Next(ctx) {
 			bound = cdc.AppendIDKey(nil, cdc.ID(cursor.Current))
 		}

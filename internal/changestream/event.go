@@ -25,6 +25,8 @@ type change struct {
 	// maybeOrphan marks a change that may have been made to an orphan.
 	maybeOrphan bool
 	omitted     omission
+	// filter is that of the change's collection, or nil.
+	filter *mongodb.Filter
 	// split is set on a fragment of an event.
 	split bson.Raw
 }

@@ -91,7 +91,7 @@ func (l *locator) successor(ctx context.Context, name cdc.Namespace, at bson.Tim
 	}
 	var oldest bson.Raw
 	first := options.Find().SetHint(bson.M{"$natural": 1}).SetLimit(1).SetProjection(bson.M{"_id": 1})
-	err = l.src.Find(ctx, mongodb.Query{Namespace: name, After: now, Options: first}, func(cursor *mongo.Cursor) error {
+	err = l.src.Find(ctx, mongodb.Query{Namespace: name, After: now, Unfiltered: true, Options: first}, func(cursor *mongo.Cursor) error {
 		if cursor.Next(ctx) {
 			oldest = bytes.Clone(cursor.Current)
 		}

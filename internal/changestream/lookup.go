@@ -153,7 +153,7 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		}
 		// One more than can match tells the server that no second reply is needed.
 		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
-		query := mongodb.Query{Namespace: at.name, After: after, Filter: mongodb.AnyID(w.ids), Options: opts}
+		query := mongodb.Query{Namespace: at.name, FilteredAs: collection.name.Collection, After: after, Filter: mongodb.AnyID(w.ids), Options: opts}
 		err := l.src.FindIn(ctx, at.uuid, query, func(cursor *mongo.Cursor) error { return w.keep(ctx, cursor, excluded, fits) })
 		if err == nil {
 			return nil

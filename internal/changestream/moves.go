@@ -92,6 +92,9 @@ func (c *change) mayRetypeID() bool {
 	if c.Document != nil {
 		return !sameID(c.Document, c.Key)
 	}
+	if c.filter != nil {
+		return c.writes(inID)
+	}
 	return c.omitted != 0 || setsID(c.Description)
 }
 

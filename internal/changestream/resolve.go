@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/exclude"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
@@ -71,6 +72,8 @@ func lastPosition(changes []cdc.Change) cdc.Position {
 func (r *resolver) admit(ctx context.Context, events []change) ([]change, error) {
 	kept := events[:0]
 	var current *cdc.Collection
+	var filter *mongodb.Filter
+	var ignored *exclude.Paths
 	for i := range events {
 		c := &events[i]
 		if !c.Operation.OnDocument() {
@@ -89,17 +92,12 @@ func (r *resolver) admit(ctx context.Context, events []change) ([]change, error)
 			if !r.src.Captures(c.Namespace) {
 				continue
 			}
+			filter, ignored = r.src.Filters.Of(c.Namespace.Collection), r.src.IgnoredUpdates.Of(c.Namespace.Collection)
 			current, err = r.src.Collection(ctx, c.Namespace)
 		}
 		was := current
 		if err == nil {
 			current, err = r.refresh(ctx, was, c)
-		}
-		if err == nil && c.omitted != 0 {
-			err = checkOmitted(c, r.src.Mode)
-		}
-		if err == nil && r.src.FullDocument == cdc.Required {
-			err = r.checkImages(c)
 		}
 		if err != nil {
 			return kept, err
@@ -108,8 +106,20 @@ func (r *resolver) admit(ctx context.Context, events []change) ([]change, error)
 			// From here on kept needs an array of its own.
 			kept = append(slices.Clip(kept), rekeyBefore(c, was, current))
 		}
-		c.Collection = current
+		c.Collection, c.filter = current, filter
 		c.moves, c.maybeOrphan = r.mayHaveMoved(c), r.mayBeOfOrphan(c)
+		if c.onlyUpdates(ignored) {
+			continue
+		}
+		if c.omitted != 0 {
+			err = checkOmitted(c, r.src.Mode)
+		}
+		if err == nil && r.src.FullDocument == cdc.Required {
+			err = r.checkImages(c)
+		}
+		if err != nil {
+			return kept, err
+		}
 		kept = append(kept, *c)
 	}
 	return kept, nil
@@ -130,7 +140,7 @@ func (r *resolver) checkImages(c *change) error {
 }
 
 func (r *resolver) needsLookup(c *change) bool {
-	return c.Operation == cdc.Update && r.src.FullDocument == cdc.LookedUp ||
+	return c.Operation == cdc.Update && r.src.FullDocument == cdc.LookedUp || c.filter != nil && c.Operation != cdc.Delete ||
 		c.Document == nil && (c.moves || c.omitted&omittedDocument != 0) ||
 		c.maybeOrphan || r.spellsOutShardKeys() && mayBeHalfAMove(c)
 }
@@ -141,7 +151,7 @@ func (r *resolver) complete(changes []change, found *documents) []cdc.Change {
 	var parts []change
 	for i := range changes {
 		c := &changes[i]
-		if c.Operation.OnDocument() && (r.src.Mongos || c.moves) {
+		if c.Operation.OnDocument() && (r.src.Mongos || c.moves || c.filter != nil) {
 			parts = r.appendParts(parts[:0], *c, found)
 			for i := range parts {
 				out = append(out, parts[i].Change)
@@ -183,6 +193,8 @@ func (r *resolver) appendParts(out []change, c change, found *documents) []chang
 		out = c.appendMove(out, cdc.Replace, documents)
 	case c.moves:
 		out = c.appendMove(out, c.Operation, documents)
+	case c.filter != nil && c.Missing:
+		out = c.appendOutside(out)
 	case c.maybeOrphan && c.Operation == cdc.Delete:
 		out = c.appendDeleteOfOrphan(out, documents)
 	case c.maybeOrphan && partial:

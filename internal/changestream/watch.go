@@ -2,6 +2,7 @@ package changestream
 
 import (
 	"context"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -23,7 +24,7 @@ func watch(ctx context.Context, src *mongodb.Source, opts *options.ChangeStreamO
 		// For collMod, sharding and field names that hold a dot.
 		opts.SetShowExpandedEvents(true)
 	}
-	pipeline := append(mongo.Pipeline{{{Key: "$match", Value: filter(src.Scope)}}}, stages...)
+	pipeline := slices.Concat(mongo.Pipeline{{{Key: "$match", Value: filter(src.Scope)}}}, withholdStages(src.Filters), stages)
 	if splitsEvents(src.Version) {
 		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 	}

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -14,12 +15,17 @@ import (
 )
 
 // Query is a read of majority-committed documents that are at least as new as
-// After, on whichever member serves it.
+// After, on whichever member serves it. It sees only those that match the
+// collection's entry in Options.Filters.
 type Query struct {
 	Namespace cdc.Namespace
 	After     bson.Timestamp
 	Filter    bson.D
 	Options   *options.FindOptionsBuilder
+	// FilteredAs, if set, names the entry that applies in place of the collection's own.
+	FilteredAs string
+	// Unfiltered applies none. It is for a read of _ids that no message is made of.
+	Unfiltered bool
 }
 
 // Find runs a query and lends its cursor to read.
@@ -34,6 +40,9 @@ func (s *Source) Find(ctx context.Context, q Query, read func(*mongo.Cursor) err
 	}
 	if q.Filter == nil {
 		q.Filter = bson.D{}
+	}
+	if filter := s.Filters.Of(cmp.Or(q.FilteredAs, q.Namespace.Collection)); filter != nil && !q.Unfiltered {
+		q.Filter = bson.D{{Key: "$and", Value: bson.A{q.Filter, filter.Query}}}
 	}
 	cursor, err := s.DatabaseOf(q.Namespace).Collection(q.Namespace.Collection).Find(mongo.NewSessionContext(s.routed(ctx), session), q.Filter, q.Options)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -39,9 +40,17 @@ func (s *Source) unmatched(ctx context.Context, collections []*cdc.Collection) (
 			warnings = append(warnings, fmt.Sprintf("Pattern %#q matches no collection yet; it is a regular expression for the whole name, such as `orders_.*`", text))
 		}
 	}
+	absent := func(name string) bool {
+		return name != cdc.AnyCollection && !slices.Contains(scope.Names, name) && !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Collection == name })
+	}
 	for _, name := range s.Exclusions.Names() {
-		if !slices.Contains(scope.Names, name) && !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Collection == name }) {
+		if absent(name) {
 			warnings = append(warnings, fmt.Sprintf("exclude_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Filters)) {
+		if absent(name) {
+			warnings = append(warnings, fmt.Sprintf("filters names collection %q, which does not exist yet; if that is a typo, the filter does not apply", name))
 		}
 	}
 	for _, text := range scope.Databases.Texts {

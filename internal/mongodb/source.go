@@ -32,6 +32,10 @@ type Options struct {
 	Mode         cdc.DocumentMode
 	FullDocument cdc.FullDocument
 	Exclusions   exclude.ByCollection
+	// Filters has nil for a collection that is read whole.
+	Filters cdc.PerCollection[*Filter]
+	// IgnoredUpdates holds the paths whose updates give no change.
+	IgnoredUpdates exclude.ByCollection
 	// NeedsShardKeys refuses a collection whose shard key the user may not learn.
 	NeedsShardKeys bool
 

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -47,6 +49,9 @@ func Load(ctx context.Context, opts *engine.Options, exclusions exclude.ByCollec
 func Review(ctx context.Context, opts *engine.Options, src *mongodb.Source, collections []*cdc.Collection, backfills []engine.Backfill) ([]string, error) {
 	warnings, err := src.Review(ctx, collections)
 	warnings = append(warnings, givenUp(opts)...)
+	if err == nil {
+		err = checkFilters(ctx, src, collections)
+	}
 	for _, b := range backfills {
 		if err != nil || b.Filter == nil {
 			continue
@@ -56,6 +61,23 @@ func Review(ctx context.Context, opts *engine.Options, src *mongodb.Source, coll
 		}
 	}
 	return warnings, err
+}
+
+// checkFilters has the server try each filter, on a collection that exists if
+// there is one: mongos may answer for another without reading the query.
+func checkFilters(ctx context.Context, src *mongodb.Source, collections []*cdc.Collection) error {
+	on := cdc.Namespace{Database: src.Database.Name(), Collection: "absent"}
+	if len(collections) > 0 {
+		on = collections[0].Namespace
+	}
+	for _, name := range slices.Sorted(maps.Keys(src.Filters)) {
+		if filter := src.Filters[name]; filter != nil {
+			if err := snapshot.CheckFilter(ctx, src, on, snapshot.Matching(filter.Query)); err != nil {
+				return fmt.Errorf("field filters: cannot run the filter of %q: %w", name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // givenUp names each setting that lets the destination differ from the source.
