@@ -126,7 +126,6 @@ func TestAnIgnoredUpdateGivesNoMessageAndNoLookup(t *testing.T) {
 		db.Update("c", `{}`, `{"$unset": {"seen": 1}}`)
 	}))
 	require.Zero(t, lookups.Hits())
-	lookups.Off()
 
 	for _, c := range [][2]string{
 		{`{"$inc": {"seen": 1, "other": 1}}`, "update"},
@@ -136,6 +135,7 @@ func TestAnIgnoredUpdateGivesNoMessageAndNoLookup(t *testing.T) {
 	} {
 		require.Equal(t, c[1], next(p, func() { db.Update("c", `{}`, c[0]) }).Operation(), c[0])
 	}
+	require.NotZero(t, lookups.Hits())
 }
 
 func TestIgnoringEveryFieldHidesNoChangeOfKey(t *testing.T) {
