@@ -33,8 +33,9 @@ func messageFields() []*service.ConfigField {
 			"canonical": "Canonical Extended JSON v2, which keeps every BSON type.",
 			"relaxed":   "Relaxed Extended JSON v2, with bare numbers and readable dates.",
 			"plain":     "Ordinary JSON whose values have the types that the `schema` metadata names.",
+			"bson":      "No JSON: the body is the document's own BSON bytes. Metadata is as in `canonical`.",
 		}).
-			Description("How BSON is written as JSON. Fields keep their stored order.").
+			Description("How a body is written. Fields keep their stored order.").
 			Default("canonical"),
 		service.NewAnyMapField("exclude_fields").
 			Description("Maps a collection name, or `\"*\"` for all, to dotted paths that appear in no body, update description, image or schema. Paths pass through arrays, and `*` in one stands for any one name or index. A path may not overlap `_id` or a shard key.").
@@ -47,9 +48,11 @@ func messageFields() []*service.ConfigField {
 }
 
 func (r *reader) render(scope cdc.Scope) render.Options {
+	format := oneOf(r, "json_marshal_mode", "canonical", "relaxed", "plain", "bson")
 	o := render.Options{
 		Mode:       oneOf(r, "document_mode", cdc.UpdateLookup, cdc.Images, cdc.PartialUpdate, cdc.ChangeEvent),
-		JSON:       extjson.Modes[oneOf(r, "json_marshal_mode", "canonical", "relaxed", "plain")],
+		JSON:       extjson.Modes[format],
+		BSON:       format == "bson",
 		Exclusions: r.excluded(scope),
 	}
 	o.FullDocument = r.fullDocument(o.Mode)

@@ -7,7 +7,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
-	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
 const opRead = "read"
@@ -53,23 +52,4 @@ func (e *Encoder) appendCopyIdentity(dst []byte, from *cdc.Origin, operation str
 		dst = append(append(dst, text...), 0)
 	}
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, from.Started.T), from.Started.I)
-}
-
-// appendOwnEvent writes a read or a derived change in the shape of a change event.
-// It has no resume token, so its event id stands in.
-func (e *Encoder) appendOwnEvent(p *parts, doc bson.Raw) error {
-	e.bodies = p.id.appendTo(append(e.bodies, `{"_id":{"_data":"`...))
-	e.bodies = extjson.AppendString(append(e.bodies, `"},"operationType":`...), p.operation)
-	e.bodies = extjson.AppendString(append(e.bodies, `,"ns":{"db":`...), p.namespace.Database)
-	e.bodies = extjson.AppendString(append(e.bodies, `,"coll":`...), p.namespace.Collection)
-	stamp := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(e.hashed[:0], p.time.I), p.time.T)
-	err := e.appendMember(`},"clusterTime":`, bson.RawValue{Type: bson.TypeTimestamp, Value: stamp})
-	if err == nil {
-		err = e.appendMember(`,"documentKey":`, embedded(p.key))
-	}
-	if err == nil && doc != nil {
-		err = e.appendMember(`,"fullDocument":`, embedded(doc))
-	}
-	e.bodies = append(e.bodies, '}')
-	return err
 }

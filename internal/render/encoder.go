@@ -29,8 +29,10 @@ type Options struct {
 	Mode cdc.DocumentMode
 	// FullDocument is set in every mode, to what that mode implies.
 	FullDocument cdc.FullDocument
-	JSON         extjson.Mode
-	Exclusions   exclude.ByCollection
+	// BSON makes bodies BSON. JSON is then Canonical, and serves the metadata.
+	BSON       bool
+	JSON       extjson.Mode
+	Exclusions exclude.ByCollection
 }
 
 // Encoder writes into buffers that it reuses, so a run of messages costs a few
@@ -56,6 +58,7 @@ type Encoder struct {
 	drafts       []draft
 	bodies, text []byte
 	key, hashed  []byte
+	built        []byte
 }
 
 // draft is a message whose bytes are still in the encoder's buffers. The
