@@ -38,7 +38,7 @@ linters:
         checkpoint:
           list-mode: strict
           files: ["**/checkpoint/*.go", "!$test"]
-          allow: [$gostd, github.com/mongocdc/mongocdc/internal/cdc]
+          allow: [$gostd, github.com/cespare/xxhash/v2, github.com/mongocdc/mongocdc/internal/cdc]
         engine:
           list-mode: strict
           files: ["**/internal/engine/*.go", "**/internal/ordering/*.go", "!$test"]

@@ -18,15 +18,32 @@ type (
 		// Event is the change that is delivered with it, if any.
 		Event Event
 	}
-	// Jump moves the position forward past changes that are not read.
+	// Jump moves the position past changes that are not read. It goes back only
+	// to the present of a deployment whose history is another.
 	Jump struct {
 		Position cdc.Position
 		Repair   bool
 	}
 	// SetScope records what is captured.
-	SetScope struct {
-		Database string
-		Patterns []string
+	SetScope struct{ Scope Scope }
+	// SetShards records the deployment's shards.
+	SetShards struct{ Shards []string }
+	// SetKeys describes the remembered keys.
+	SetKeys struct{ Keys Keys }
+	// SetDoubts replaces the doubts.
+	SetDoubts struct{ Doubts Doubts }
+	// Accept is the user's word on all that the input will not decide alone.
+	Accept struct{}
+	// SetForm records what decides the keys of a tracked collection.
+	SetForm struct {
+		Namespace cdc.Namespace
+		Key       []string
+		Filter    string
+	}
+	// SetSweep says whether a tracked collection is due to be swept.
+	SetSweep struct {
+		Namespace cdc.Namespace
+		Sweep     Sweep
 	}
 	// SetAliases replaces the aliases.
 	SetAliases struct{ Aliases cdc.Aliases }
@@ -49,7 +66,11 @@ type (
 		Done int64
 	}
 	// Finish removes a job that is complete.
-	Finish struct{ Job JobID }
+	Finish struct {
+		Job JobID
+		// Last says that it was the last job of its backfill.
+		Last bool
+	}
 	// Cancel removes a job that is no longer wanted.
 	Cancel struct{ Job JobID }
 )
@@ -58,6 +79,12 @@ func (Advance) edit()    {}
 func (Jump) edit()       {}
 func (SetScope) edit()   {}
 func (SetAliases) edit() {}
+func (SetShards) edit()  {}
+func (SetKeys) edit()    {}
+func (SetDoubts) edit()  {}
+func (Accept) edit()     {}
+func (SetForm) edit()    {}
+func (SetSweep) edit()   {}
 func (Track) edit()      {}
 func (Forget) edit()     {}
 func (Schedule) edit()   {}
@@ -77,12 +104,30 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 			s.LastEvent = e.Event
 		}
 	case Jump:
-		s.Position = max(s.Position, e.Position)
+		s.Position, s.LastEvent.Time = e.Position, cdc.Time{}
 		if e.Repair {
 			s.Repairs++
 		}
 	case SetScope:
-		s.Database, s.Patterns = e.Database, e.Patterns
+		s.Scope = e.Scope
+	case SetShards:
+		s.Shards = e.Shards
+	case SetKeys:
+		s.Keys = e.Keys
+	case SetDoubts:
+		s.Doubts = e.Doubts
+	case Accept:
+		s.Doubts, s.Keys.Lossy, s.Repairs = Doubts{}, false, 0
+	case SetForm:
+		c := s.Collections[e.Namespace]
+		c.Key, c.Filter = e.Key, e.Filter
+		s.Collections[e.Namespace] = c
+		return e.Namespace
+	case SetSweep:
+		c := s.Collections[e.Namespace]
+		c.Sweep = e.Sweep
+		s.Collections[e.Namespace] = c
+		return e.Namespace
 	case SetAliases:
 		s.Aliases = e.Aliases
 	case Track:
@@ -94,6 +139,7 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		delete(s.Collections, e.Namespace)
 		return e.Namespace
 	case Schedule:
+		s.Requests = max(s.Requests, e.Job.Request)
 		s.replaceJob(e.Job.JobID, e.Job)
 		return e.Job.Namespace
 	case Progress:
@@ -103,7 +149,7 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		s.replaceJob(e.Job, job)
 		return e.Job.Namespace
 	case Finish:
-		if e.Job.Backfill != "" {
+		if e.Last {
 			s.Backfills = append(slices.Clip(s.Backfills), e.Job.Backfill)
 		}
 		s.replaceJob(e.Job)

@@ -108,7 +108,7 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	case formatVersion:
 		err = c.readMain(stored)
 	}
-	if err == nil && c.Version > 0 && c.Database == "" {
+	if err == nil && c.Version > 0 && c.Database == "" && len(c.DatabasePatterns) == 0 {
 		err = errors.New("it names no database")
 	}
 	if err != nil {
@@ -124,8 +124,12 @@ func (c *Checkpoint) readMain(stored []byte) error {
 		return err
 	}
 	c.Head, c.Written, c.parts = m.Head, m.Written, m.Parts
-	if !validJobs(c.Jobs, CheckKeys) {
+	if !validJobs(c.Jobs, CheckKeys, SweepKeys) {
 		return errors.New("one of its jobs is malformed")
+	}
+	k := c.Keys
+	if !slices.Contains([]KeysStatus{NoKeys, Complete, Building, Full}, k.Status) || k.Oldest < 0 || k.Oldest > k.First.Piece || k.First.Piece > k.End.Piece {
+		return errors.New("its account of the remembered keys is malformed")
 	}
 	return c.add(m.Collections)
 }
@@ -162,7 +166,7 @@ func validJobs(jobs []Job, kinds ...JobKind) bool {
 	for _, j := range jobs {
 		valid := slices.Contains(kinds, j.Kind) &&
 			slices.Contains([]cdc.Reason{cdc.Initial, cdc.Gap, cdc.Backfill}, j.Reason) &&
-			(j.Reason == cdc.Backfill) == (j.Backfill != "") &&
+			(j.Reason == cdc.Backfill) == (j.Backfill != "" || j.Request != 0) && (j.Query == nil || cdc.Document(j.Query).Validate() == nil) &&
 			!slices.ContainsFunc(j.Ranges, func(r cdc.Range) bool { return !r.From.Valid() || !r.To.Valid() })
 		if !valid || seen[j.JobID] {
 			return false

@@ -29,7 +29,7 @@ func sample() State {
 	orders, users := inShop("orders"), inShop("users")
 	return State{
 		Head: Head{
-			Position: data, Database: "shop", Patterns: []string{"logs_.*"}, Backfills: []string{"first"}, Repairs: 1,
+			Position: data, Scope: Scope{Database: "shop", Patterns: []string{"logs_.*"}}, Backfills: []string{"first"}, Repairs: 1,
 			Jobs:      []Job{{JobID: JobID{Kind: CheckKeys}, Reason: cdc.Gap}},
 			LastEvent: Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update"},
 		},

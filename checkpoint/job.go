@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -13,17 +14,35 @@ type JobKind string
 const (
 	// Copy sends the documents of a collection.
 	Copy JobKind = "copy"
+	// SweepKeys sends a delete for each remembered key that the source lacks, of
+	// the collections whose sweep is running.
+	SweepKeys JobKind = "sweep"
 	// CheckKeys sends a delete for each key of known_keys that the source lacks.
 	CheckKeys JobKind = "check_keys"
 )
 
-// JobID identifies a job. A collection has at most one copy without a backfill id.
+// JobID identifies a job. A collection has at most one copy that is
+// neither a backfill nor a request.
 type JobID struct {
 	// Namespace is zero for a job that covers every collection. The stored
 	// format gives it by where it puts the job.
 	Namespace cdc.Namespace `json:"-"`
 	Kind      JobKind       `json:"kind"`
 	Backfill  string        `json:"backfill,omitempty"`
+	Request   int64         `json:"request,omitempty"`
+}
+
+// Label tells a job from others that began at the same time: it is the id of a
+// backfill, or names a request or the sweep. The other jobs have none.
+func (id JobID) Label() string {
+	switch {
+	case id.Kind == SweepKeys:
+		return string(id.Kind)
+	case id.Request != 0:
+		return fmt.Sprint("request-", id.Request)
+	default:
+		return id.Backfill
+	}
 }
 
 // Job is unfinished work that takes turns with the stream.
@@ -37,6 +56,8 @@ type Job struct {
 	Since int64 `json:"since,omitempty"`
 	// Filter is a digest of a backfill's filter, to notice that it was edited.
 	Filter string `json:"filter,omitempty"`
+	// Query is a request's filter.
+	Query []byte `json:"query,omitempty"`
 	// Plan is zero until the job has begun.
 	Plan
 }
@@ -47,6 +68,9 @@ type Plan struct {
 	Started cdc.Time    `json:"started,omitzero"`
 	UUID    cdc.UUID    `json:"uuid,omitempty"`
 	Ranges  []cdc.Range `json:"ranges,omitempty"`
+	// A sweep has the pieces from Piece through LastPiece left.
+	Piece     int64 `json:"piece,omitempty"`
+	LastPiece int64 `json:"last_piece,omitempty"`
 	// Done counts the documents passed, whether or not a filter kept them.
 	Done      int64 `json:"done,omitempty"`
 	Estimated int64 `json:"estimated,omitempty"`
@@ -61,7 +85,7 @@ func (p *Plan) Finished() bool {
 }
 
 // Filtered reports whether a copy passes over some documents.
-func (j *Job) Filtered() bool { return j.Since != 0 || j.Filter != "" }
+func (j *Job) Filtered() bool { return j.Since != 0 || j.Filter != "" || j.Query != nil }
 
 // Job returns the unfinished job with this id.
 func (s *State) Job(id JobID) (job Job, found bool) {

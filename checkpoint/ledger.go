@@ -68,8 +68,6 @@ func (e *Entry) upToReleased() Edit {
 		return progress
 	}
 	// Clones, because the strings of a run of messages share their memory.
-	return Advance{
-		Position: cdc.Position(strings.Clone(last.Resume)),
-		Event:    Event{ID: strings.Clone(last.EventID), Operation: last.Operation},
-	}
+	position := cdc.Position(strings.Clone(last.Resume))
+	return Advance{Position: position, Event: Event{ID: strings.Clone(last.EventID), Operation: last.Operation, Time: position.Timestamp()}}
 }

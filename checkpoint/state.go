@@ -6,6 +6,7 @@ package checkpoint
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
@@ -23,12 +24,8 @@ type State struct {
 type Head struct {
 	// Position only moves forward.
 	Position cdc.Position `json:"_data"`
-	// Database is empty in a state read from a bare resume token.
-	Database string `json:"database"`
-	// Patterns were in force at Position, so whatever they match is followed
-	// from its creation and needs no copy.
-	Patterns []string    `json:"patterns,omitempty"`
-	Aliases  cdc.Aliases `json:"aliases,omitempty"`
+	Scope
+	Aliases cdc.Aliases `json:"aliases,omitempty"`
 	// Jobs holds the unfinished jobs that cover every collection.
 	Jobs []Job `json:"jobs,omitempty"`
 	// Backfills holds the ids of those that are finished.
@@ -36,12 +33,51 @@ type Head struct {
 	// Repairs counts those begun since Position last advanced in the stream.
 	Repairs   int   `json:"repairs,omitempty"`
 	LastEvent Event `json:"last_event,omitzero"`
+	// Requests counts those that have been taken, and so numbers them.
+	Requests int64 `json:"requests,omitempty"`
+	// Shards lists those that the deployment had, if the user may see them.
+	Shards []string `json:"shards,omitempty"`
+	Keys   Keys     `json:"keys,omitzero"`
+	Doubts
+}
+
+// Scope is what was captured at Position. Whatever its patterns match is followed
+// from its creation, and needs no copy. It is zero for a bare resume token.
+type Scope struct {
+	Database         string   `json:"database,omitempty"`
+	DatabasePatterns []string `json:"database_patterns,omitempty"`
+	// Names is kept only beside DatabasePatterns. Otherwise each has its entry.
+	Names    []string `json:"names,omitempty"`
+	Patterns []string `json:"patterns,omitempty"`
+}
+
+// Compile returns the scope as one that can be asked.
+func (s Scope) Compile() (cdc.Scope, error) {
+	databases, err := cdc.CompilePatterns(s.DatabasePatterns)
+	if err != nil {
+		return cdc.Scope{}, err
+	}
+	patterns, err := cdc.CompilePatterns(s.Patterns)
+	return cdc.Scope{Database: s.Database, Databases: databases, Names: s.Names, Patterns: patterns}, err
+}
+
+// Doubts are where the destination may differ from the source until the user
+// mends or accepts it.
+type Doubts struct {
+	// MissingDeletes is set if deletes were due that no remembered key could name:
+	// the time of the first such loss.
+	MissingDeletes time.Time `json:"missing_deletes,omitzero"`
+	// FormerUUIDs is set while the deployment shares no collection with the one
+	// that was captured before: some of that one's. No delete is emitted meanwhile.
+	FormerUUIDs []cdc.UUID `json:"former_uuids,omitempty"`
 }
 
 // Event names a delivered change.
 type Event struct {
 	ID        string `json:"id"`
 	Operation string `json:"operation"`
+	// Time shows whether a deployment still has the change in its history.
+	Time cdc.Time `json:"time,omitzero"`
 }
 
 // Collection is what is known of one collection.
@@ -49,9 +85,25 @@ type Collection struct {
 	Status Status `json:"status"`
 	// UUID is set while the status is Confirmed.
 	UUID cdc.UUID `json:"uuid,omitempty"`
+	// Key lists the fields of its document keys, and Filter is a digest of its
+	// filter. When either changes, so do the keys that the destination should have.
+	Key    []string `json:"key,omitempty"`
+	Filter string   `json:"filter,omitempty"`
+	Sweep  Sweep    `json:"sweep,omitzero"`
 	// Jobs are unfinished.
 	Jobs []Job `json:"jobs,omitempty"`
 }
+
+// Sweep says why a collection's remembered keys are due to be checked. It is
+// zero if they are not.
+type Sweep struct {
+	Reason cdc.Reason `json:"reason"`
+	// Running says that the stored sweep job covers them.
+	Running bool `json:"running,omitempty"`
+}
+
+// Due reports whether the keys are due to be checked, or are being checked.
+func (s Sweep) Due() bool { return s != Sweep{} }
 
 // Status says what the destination holds under a collection's name.
 type Status string

@@ -32,7 +32,7 @@ func (c *Checkpoint) readVersion1(stored []byte) error {
 	if err := json.Unmarshal(stored, &old); err != nil {
 		return fmt.Errorf("it is not a checkpoint: %w", err)
 	}
-	c.Head = Head{Database: old.Database, Patterns: old.Patterns, Backfills: old.Backfills, Repairs: old.Repairs, LastEvent: old.LastEvent}
+	c.Head = Head{Scope: Scope{Database: old.Database, Patterns: old.Patterns}, Backfills: old.Backfills, Repairs: old.Repairs, LastEvent: old.LastEvent}
 	c.Written, c.PackedSchemas = old.Written, old.Schemas
 	if old.CheckKeys {
 		c.Jobs = []Job{{JobID: JobID{Kind: CheckKeys}, Reason: cdc.Gap}}

@@ -21,7 +21,13 @@ const defaultMargin = 5 * time.Minute
 func (r *reader) backfills(scope cdc.Scope) []engine.Backfill {
 	var all []engine.Backfill
 	for _, entry := range read(r, r.FieldObjectList, "backfills") {
-		b := engine.Backfill{ID: read(r, entry.FieldString, "id"), Namespace: cdc.Namespace{Database: scope.Database}}
+		b := engine.Backfill{ID: read(r, entry.FieldString, "id"), Namespace: cdc.Namespace{Database: read(r, entry.FieldString, "database")}}
+		if b.Namespace.Database != "" && !scope.HasDatabase(b.Namespace.Database) {
+			r.refuse("backfills", "database %q of %q is not captured", b.Namespace.Database, b.ID)
+		}
+		if len(scope.Databases.Texts) == 0 {
+			b.Namespace.Database = scope.Database
+		}
 		b.Namespace.Collection = read(r, entry.FieldString, "collection")
 		if b.ID == "" || slices.ContainsFunc(all, func(other engine.Backfill) bool { return other.ID == b.ID }) {
 			r.refuse("backfills", "id %q is empty or used twice", b.ID)
@@ -64,7 +70,7 @@ func (r *reader) knownKeys() func() (*service.OwnedInput, error) {
 // captured refuses a setting for a collection that is not captured: a typo
 // would otherwise switch it off in silence.
 func (r *reader) captured(field string, scope cdc.Scope, collection string) {
-	if !scope.Captures(cdc.Namespace{Database: scope.Database, Collection: collection}) {
+	if !slices.Contains(scope.Names, collection) && !scope.Patterns.Match(collection) {
 		// No lint.FieldError, since the fault may lie in collections.
 		r.problems = append(r.problems, fmt.Errorf("field %s: collection %q is not captured: correct the name, or add it to collections", field, collection))
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
 
+// leastStaleKeys take about 200 KB, which is not worth a listing of the source.
+const leastStaleKeys = 50_000
+
 // Parse checks the fields of Spec. Its error names every field that is wrong.
 func Parse(parsed *service.ParsedConfig) (*Config, error) {
 	r := &reader{ParsedConfig: parsed}
@@ -48,26 +51,33 @@ func (r *reader) engine(c *Config) engine.Options {
 		Margin:        r.duration("gap_repair.margin", 0),
 		KnownKeys:     c.KnownKeys != nil,
 		Filters:       filterDigests(c.Source),
+		LeastStale:    leastStaleKeys,
+		OnDrop:        oneOf(r, "on_drop", engine.KeepRows, engine.DeleteRows),
+		StopWhen:      engine.Never,
 		Excluding:     c.Render.Exclusions.Names(),
 		ControlEvents: read(r, r.FieldBool, "control_events"),
 		Limit:         r.count("checkpoint_limit"),
 		Ordering:      oneOf(r, "ordering", engine.OrderByDocument, engine.OrderStrictly, engine.OrderNone),
 		ReplayNacks:   read(r, r.FieldBool, service.AutoRetryNacksToggleFieldName),
-		Budget:        engine.NewBudget(r.bufferBytes(), r.count("snapshot_parallelism")),
+		Budget:        engine.NewBudget(r.size("buffer_bytes", 1), r.count("snapshot_parallelism")),
 	}
+	keyBytes := int64(r.size("remembered_keys", 0))
 	o.StartAt = r.startAt(o.Snapshot)
 	// Benthos fills in an absent gap_repair, so only its values show that it was set.
 	if o.Snapshot || len(o.ChangedAt) > 0 || o.KnownKeys || o.Margin != defaultMargin {
-		o.OnGap = engine.Repair
+		o.OnGap, o.KeyBytes = engine.Repair, keyBytes
+	}
+	if o.OnDrop == engine.DeleteRows && o.KeyBytes == 0 {
+		r.refuse("on_drop", "delete needs remembered keys: set stream_snapshot: true or gap_repair, and leave remembered_keys above 0")
 	}
 	return o
 }
 
-func (r *reader) bufferBytes() int {
-	text := read(r, r.FieldString, "buffer_bytes")
+func (r *reader) size(field string, least uint64) int {
+	text := read(r, r.FieldString, field)
 	size, err := humanize.ParseBytes(text)
-	if err != nil || size == 0 || size > math.MaxInt {
-		r.refuse("buffer_bytes", "%q is not a size above zero, such as 64MiB", text)
+	if err != nil || size < least || size > math.MaxInt/2 {
+		r.refuse(field, "%q is not a size%s, such as 64MiB", text, map[uint64]string{1: " above zero"}[least])
 		return 0
 	}
 	return int(size)

@@ -63,6 +63,7 @@ func copyFields() []*service.ConfigField {
 		service.NewObjectListField("backfills",
 			service.NewStringField("id").Description("Names the backfill in the checkpoint. A new id copies again."),
 			service.NewStringField("collection").Description("A captured collection."),
+			service.NewStringField("database").Description("Narrows the backfill to one database. Empty is each captured one that has the collection.").Default(""),
 			service.NewStringField("filter").
 				Description("A query in Extended JSON. Empty copies every document.").
 				Example(`{"status": "open"}`).
@@ -98,6 +99,15 @@ func gapFields() []*service.ConfigField {
 		}).
 			Description("What to do when the position has left the oplog. With `stream_snapshot: true`, or anything in `gap_repair` changed from its default, the gap is repaired instead.").
 			Default("fail"),
+		service.NewStringField("remembered_keys").
+			Description("Where gaps are repaired, the keys that have been sent are kept in the checkpoint cache, up to this size. They give the deletes made in a gap, and those due when a collection is replaced or its keys change form. `0` turns it off.").
+			Default("1GiB"),
+		service.NewStringAnnotatedEnumField("on_drop", map[string]string{
+			string(engine.KeepRows):   "Its rows stay until the name is in use again.",
+			string(engine.DeleteRows): "A `delete` for each remembered key, at once.",
+		}).
+			Description("What follows when a collection is dropped or renamed away.").
+			Default(string(engine.KeepRows)),
 		service.NewObjectField("gap_repair",
 			service.NewStringMapField("changed_at").
 				Description("Maps a collection name, or `\"*\"` for all, to a date field that every write sets. A repair skips the documents whose field is a date before the gap.").

@@ -33,8 +33,14 @@ func (s *source) scan(t *task, c engine.Scan) error {
 	if c.ChangedAt != "" {
 		scan.Filter = snapshot.ChangedSince(c.ChangedAt, c.Since)
 	}
-	return scan.Run(t.ctx, func(page snapshot.Page) error {
-		_, err := t.give(engine.ScanPage{Task: t.id, Documents: page.Documents, Rest: page.Rest, Skipped: page.Skipped})
+	return scan.Run(t.ctx, func(page snapshot.Page) (err error) {
+		read := engine.ScanPage{Task: t.id, Documents: page.Documents, Rest: page.Rest, Skipped: page.Skipped}
+		if page.Rest.Finished {
+			if read.SeenAt, err = scan.Source.Now(t.ctx); err != nil {
+				return err
+			}
+		}
+		_, err = t.give(read)
 		return err
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/keyset"
 	"github.com/mongocdc/mongocdc/internal/knownkeys"
 )
 
@@ -11,15 +12,43 @@ import (
 type keys struct {
 	// cache has a write queue of its own, so that no key waits behind a checkpoint.
 	cache checkpoint.Cache
+	log   *keyset.Log
 }
 
 func (k *keys) carryOut(l *loop, command engine.Command) {
-	if c, lists := command.(engine.ListKeys); lists {
-		l.begin(c.Task, l.source.listKeys)
+	src := l.source.current.Load()
+	switch c := command.(type) {
+	case engine.Recall:
+		k.log = keyset.New(k.cache, l.conf.Checkpoint.Key)
+		l.workers.Go(func() { l.post(k.log.Recall(l.ctx, c)) })
+	case engine.Remember:
+		l.workers.Go(func() { l.post(k.log.Remember(l.ctx, c)) })
+	case engine.Upkeep:
+		l.begin(c.UpkeepTask(), func(t *task) error {
+			event, err := k.log.Tend(t.ctx, src, c)
+			if err == nil {
+				t.post(event)
+			}
+			return err
+		})
+	case engine.SweepKeys:
+		l.begin(c.Task, func(t *task) error {
+			step := k.log.Sweep(src, c)
+			next, err := t.give(engine.KeysListed{Task: c.Task})
+			for err == nil {
+				var checked engine.KeysChecked
+				if checked, err = step(t.ctx, next); err == nil {
+					next, err = t.give(checked)
+				}
+			}
+			return err
+		})
+	case engine.CheckKnownKeys:
+		l.begin(c.Task, l.source.checkKnownKeys)
 	}
 }
 
-func (s *source) listKeys(t *task) error {
+func (s *source) checkKnownKeys(t *task) error {
 	src := s.current.Load()
 	listing, err := knownkeys.Read(t.ctx, src, s.conf.KnownKeys, s.log)
 	if err != nil {

@@ -2,7 +2,7 @@ package sim_test
 
 import (
 	"context"
-	"regexp"
+	"fmt"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 )
@@ -11,6 +11,7 @@ import (
 type cache struct {
 	w       *world
 	entries map[string][]byte
+	evicted bool
 }
 
 func newCache(w *world) *cache { return &cache{w: w, entries: map[string][]byte{}} }
@@ -50,11 +51,18 @@ func (c *cache) load() *checkpoint.Checkpoint {
 	return stored
 }
 
-var repairsMember = regexp.MustCompile(`,"repairs":\d+`)
-
-// allowRepairs does what the runbook says once repairs have stopped.
-func (c *cache) allowRepairs() {
-	for key, value := range c.entries {
-		c.entries[key] = repairsMember.ReplaceAll(value, nil)
+// evict loses or damages a piece of the remembered keys that the checkpoint knows of.
+func (c *cache) evict() bool {
+	keys := c.load().Keys
+	if keys.End.Piece == keys.First.Piece {
+		return false
 	}
+	key := fmt.Sprint("key_keys", keys.First.Piece+int64(c.w.pick(int(keys.End.Piece-keys.First.Piece))))
+	if value := c.entries[key]; len(value) > 0 && c.w.pick(2) == 1 {
+		c.entries[key] = value[:len(value)-1]
+	} else {
+		delete(c.entries, key)
+	}
+	c.evicted = true
+	return true
 }

@@ -2,11 +2,14 @@ package sim_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
@@ -17,7 +20,9 @@ type checks struct {
 	// streamFrom is the entry at which the stream last began anew: the changes
 	// before it are made up for by copies.
 	streamFrom int
-	gaps       int
+	// gaveUpDeletes says that the user has accepted the loss of some, and
+	// heldDeletes that the deployment has been taken for another.
+	gaveUpDeletes, heldDeletes bool
 	// tokens maps the event_id of a change to its token, and reached holds the
 	// tokens of those that have reached the sink.
 	tokens  map[string]cdc.Position
@@ -32,8 +37,8 @@ func (c *checks) beganAt(entry int) { c.streamFrom = entry }
 
 func (c *checks) stored(w *world) {
 	if stored := w.cache.load(); stored != nil {
-		w.require(stored.Position >= c.position, "the stored position moved back from %s to %s", c.position, stored.Position)
-		c.position = stored.Position
+		w.require(stored.Position >= c.position || w.source.wasUndone(c.position), "the stored position moved back from %s to %s", c.position, stored.Position)
+		c.position, c.heldDeletes = stored.Position, c.heldDeletes || len(stored.FormerUUIDs) > 0
 	}
 }
 
@@ -45,6 +50,11 @@ func (c *checks) arrived(w *world, m *cdc.Message) {
 // settle stops the faults, and requires that the work then ends and is right.
 func (w *world) settle() {
 	w.calm = true
+	if !w.setup.expandedEvents && w.setup.sharded && w.process != nil {
+		// Before 6.0 a new form of key shows only in the next change, or the next listing.
+		w.restart()
+		w.runFor(15 * time.Second)
+	}
 	last := w.source.token(len(w.source.history) - 1)
 	for waited := time.Duration(0); !w.finished(last); waited += 5 * time.Second {
 		w.require(waited < 10*time.Minute, "the work does not end: the checkpoint is %s", w.cache.entries["key"])
@@ -59,6 +69,7 @@ func (w *world) settle() {
 	w.checkNoChangeIsLost()
 	w.checkReplica()
 	w.checkGoneIsForgotten()
+	w.checkNoEntryIsOrphaned()
 }
 
 func (w *world) finished(last cdc.Position) bool {
@@ -66,8 +77,17 @@ func (w *world) finished(last cdc.Position) bool {
 	if stored == nil || stored.Position < last || w.process == nil || w.process.stopping || len(w.process.watch.undelivered) > 0 {
 		return false
 	}
+	for _, c := range stored.Collections {
+		if c.Sweep.Due() {
+			return false
+		}
+	}
+	full := stored.Keys.Status == checkpoint.Full
+	if len(stored.FormerUUIDs) > 0 || stored.Keys.Relist && !full && !w.setup.backfillFails || stored.Keys.Oldest < stored.Keys.First.Piece {
+		return false
+	}
 	for _, job := range stored.AllJobs() {
-		if job.Filter == "" || !w.setup.backfillFails {
+		if job.Filter == "" && job.Query == nil || !w.setup.backfillFails {
 			return false
 		}
 	}
@@ -78,7 +98,9 @@ func (w *world) checkNoChangeIsLost() {
 	scope := w.setup.options().Scope
 	for i := w.checks.streamFrom; i < len(w.source.history); i++ {
 		e := w.source.history[i].event
-		due := e.operation.OnDocument() && scope.Captures(namespace(e.name))
+		// Those of a deployment that is not accepted yet are left to the sweep.
+		held := e.operation == cdc.Delete || w.setup.editsFilter || e.zone != e.doc.zone
+		due := e.operation.OnDocument() && scope.Captures(namespace(e.name)) && (!held || !w.checks.heldDeletes)
 		w.require(!due || w.checks.reached[w.source.token(i)], "the %s of %+v in %s never arrived", e.operation, e.doc, e.name)
 	}
 }
@@ -86,20 +108,23 @@ func (w *world) checkNoChangeIsLost() {
 // expected returns the rows of a collection as the source has them.
 func (w *world) expected(name string) map[string]string {
 	rows := map[string]string{}
-	for _, d := range orEmpty(w.source.latest().tables[name]).docs {
-		key, _ := extjson.AppendDocument(nil, w.source.key(d), extjson.Canonical)
+	t := orEmpty(w.source.latest().tables[name])
+	for _, d := range t.docs {
+		if !w.source.matches(d) {
+			continue
+		}
+		key, _ := extjson.AppendDocument(nil, w.source.key(d, t.sharded), extjson.Canonical)
 		body, _ := extjson.AppendDocument(nil, w.source.bson(d, false), extjson.Relaxed)
 		rows[string(key)] = string(body)
 	}
 	return rows
 }
 
-// replica returns the sink's rows of a collection, without those that the manual
-// says may stay.
+// replica returns the sink's rows of a collection, without any that may stay.
 func (w *world) replica(name string) map[string]string {
-	rows, want := map[string]string{}, w.expected(name)
+	rows, want, mayStay := map[string]string{}, w.expected(name), w.rowsMayStay(name)
 	for key, r := range w.sink.rows[name] {
-		if _, exists := want[key]; exists || !w.mayStay(name, parse(key)) {
+		if _, exists := want[key]; exists || !mayStay {
 			rows[key] = r.body
 		}
 	}
@@ -109,28 +134,30 @@ func (w *world) replica(name string) map[string]string {
 func (w *world) checkReplica() {
 	for _, name := range capturedNames {
 		got, want := w.replica(name), w.expected(name)
-		w.require(maps.Equal(got, want), "the replica of %s differs:\n got %v\nwant %v", name, got, want)
+		for _, key := range slices.Concat(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
+			w.require(got[key] == want[key], "the replica of %s has %q for %s, and the source %q", name, got[key], key, want[key])
+		}
 	}
 }
 
-// mayStay reports whether a row is one that no message names: it went in a gap
-// without known_keys, or was in a collection that was dropped or replaced.
-func (w *world) mayStay(name string, key cdc.Document) bool {
-	if w.setup.sink == followsControlEvents && !w.setup.changedAt {
-		return false
-	}
-	if w.checks.gaps > 0 && !w.setup.knownKeys {
-		return true
-	}
-	left := map[cdc.UUID]bool{}
-	for i, v := range w.source.history[1:] {
-		if before := w.source.history[i].tables[name]; before != nil && orEmpty(v.tables[name]).uuid != before.uuid {
-			left[before.uuid] = true
+// rowsMayStay reports whether the sink may hold rows that a collection lacks: only
+// if on_drop keeps them, or the input has said that deletes are missing.
+func (w *world) rowsMayStay(name string) bool {
+	kept := w.source.latest().tables[name] == nil && w.setup.onDrop == engine.KeepRows
+	reported := w.checks.gaveUpDeletes || !w.cache.load().MissingDeletes.IsZero()
+	mayLose := w.cache.evicted || w.setup.keyBytes < 1<<20
+	w.require(!reported || mayLose, "deletes are reported missing, though no key was lost")
+	return kept || reported
+}
+
+func (w *world) checkNoEntryIsOrphaned() {
+	keys := w.cache.load().Keys
+	for key := range w.cache.entries {
+		var piece int64
+		if _, err := fmt.Sscanf(key, "key_keys%d", &piece); err == nil {
+			w.require(keys.Status != checkpoint.NoKeys && piece >= keys.Oldest, "the entry %s is left behind", key)
 		}
 	}
-	return slices.ContainsFunc(w.source.history, func(v version) bool {
-		return v.event.operation.OnDocument() && left[v.event.table.uuid] && slices.Equal(w.source.key(v.event.doc), key)
-	})
 }
 
 func (w *world) checkGoneIsForgotten() {

@@ -10,6 +10,7 @@ import (
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/keyset"
 	"github.com/mongocdc/mongocdc/internal/render"
 	"github.com/mongocdc/mongocdc/schema"
 )
@@ -23,6 +24,7 @@ type process struct {
 	engine  *engine.Engine
 	store   *checkpoint.Store
 	encoder *render.Encoder
+	keys    *keyset.Log
 	// tasks holds, for each that has not been ended, what a Next does.
 	tasks  map[engine.Task]func(engine.Next)
 	stream *stream
@@ -42,6 +44,8 @@ func (w *world) start() {
 	}
 	w.require(err == nil, "the checkpoint does not open: %v", err)
 	p.encoder = render.NewEncoder(w.setup.rendering(), schema.NewSet())
+	p.keys = keyset.New(w.cache, "key")
+	p.keys.SealAt = w.setup.sealAt
 	p.engine = engine.New(w.now, p.opts, stored)
 	w.process = p
 	p.step(engine.Tick{})
@@ -67,6 +71,22 @@ func (w *world) restart() {
 	if w.random != nil {
 		w.after(time.Duration(w.pick(2000))*time.Millisecond, w.start)
 	}
+}
+
+// accept stops the pipeline and does what mongocdc checkpoint accept does.
+func (w *world) accept() {
+	if w.process != nil {
+		w.restart()
+	}
+	calm := w.calm
+	w.calm = true
+	defer func() { w.calm = calm }()
+	store := checkpoint.NewStore(w.cache, "key")
+	stored, err := store.Load(context.Background())
+	w.require(err == nil, "the checkpoint does not open: %v", err)
+	w.checks.gaveUpDeletes = w.checks.gaveUpDeletes || !stored.MissingDeletes.IsZero() || stored.Keys.Lossy
+	stored.Apply(checkpoint.Accept{})
+	w.require(store.Save(context.Background(), w.now, checkpoint.Update{Head: stored.Head}) == nil, "cannot accept")
 }
 
 func (p *process) alive() bool { return p.w.process == p }
@@ -106,8 +126,6 @@ func (p *process) carryOut(command engine.Command) {
 		p.describe(c)
 	case engine.Scan:
 		p.scan(c)
-	case engine.ListKeys:
-		p.listKeys(c)
 	case engine.Next:
 		w.require(p.tasks[c.Task] != nil, "a Next for task %d, which has no next event", c.Task)
 		p.tasks[c.Task](c)
@@ -129,14 +147,21 @@ func (p *process) carryOut(command engine.Command) {
 		p.ready = false
 		w.tracef("disconnected: %v", c.Err)
 		if strings.Contains(c.Err.Error(), "Repairs have stopped") && w.random != nil {
-			w.restart()
-			w.cache.allowRepairs()
+			w.after(0, w.accept)
 		}
+	case engine.CountError:
+		if c.Kind == engine.OtherDeploymentError && w.random != nil {
+			w.after(time.Duration(w.pick(5000))*time.Millisecond, w.accept)
+		}
+	case engine.Answer:
+		w.tracef("request %d is answered: %v", c.Request, c.Err)
 	case engine.Stopped:
-		w.tracef("stopped")
+		w.tracef("stopped: %v", c.Err)
 		w.restart()
 	case engine.Log:
 		w.tracef("%s: %s", [...]string{"info", "warn", "error"}[c.Level], c.Text)
+	default:
+		p.carryOutOnKeys(command)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/mongocdc/mongocdc/internal/engine"
 )
 
-// The models of the workers behind Describe, Scan and ListKeys.
+// The models of the workers behind Describe, Scan and CheckKnownKeys.
 
 func (p *process) describe(c engine.Describe) {
 	p.begin(c.Task, describing, func() engine.Event {
@@ -50,7 +50,7 @@ func (p *process) scan(c engine.Scan) {
 		case t.uuid != c.Collection.UUID:
 			return engine.Failed{Task: c.Task, Err: cdc.ErrReplaced}
 		}
-		page, passed := engine.ScanPage{Task: c.Task, Rest: cdc.Range{Finished: true}}, 0
+		page, passed := engine.ScanPage{Task: c.Task, Rest: cdc.Range{Finished: true}, SeenAt: src.latest().time}, 0
 		for _, d := range t.docs {
 			if !covers(rest, d.id) || last != nil && d.compare(*last) <= 0 {
 				continue
@@ -61,7 +61,7 @@ func (p *process) scan(c engine.Scan) {
 				break
 			}
 			passed, last = passed+1, &d
-			if c.Filter != nil && d.id%2 == 1 || c.ChangedAt != "" && d.changedAt < c.Since.Unix() {
+			if !src.matches(d) || c.Filter != nil && d.id%2 == 1 || c.ChangedAt != "" && d.changedAt < c.Since.Unix() {
 				page.Skipped++
 			} else {
 				page.Documents = append(page.Documents, src.bson(d, t.private))
@@ -80,7 +80,7 @@ func orEmpty(t *table) *table {
 	return t
 }
 
-func (p *process) listKeys(c engine.ListKeys) {
+func (p *process) checkKnownKeys(c engine.CheckKnownKeys) {
 	src := p.w.source
 	var keys []cdc.Missing // one key each
 	total := 0
@@ -106,7 +106,7 @@ func (p *process) listKeys(c engine.ListKeys) {
 				if t.uuid != key.Collection.UUID {
 					return engine.Failed{Task: c.Task, Err: cdc.ErrReplaced}
 				}
-				if !slices.ContainsFunc(t.docs, func(d document) bool { return slices.Equal(src.key(d), key.Keys[0]) }) {
+				if !slices.ContainsFunc(t.docs, func(d document) bool { return src.matches(d) && slices.Equal(src.key(d, t.sharded), key.Keys[0]) }) {
 					checked.Missing = append(checked.Missing, key)
 				}
 				keys = keys[1:]

@@ -23,7 +23,8 @@ import (
 //	insert|update|replace|delete COLLECTION ID [VALUE]
 //	move COLLECTION ID              changes the shard key from 0 to 1
 //	drop COLLECTION, rename FROM TO, roll (the oplog)
-//	start, crash, wait DURATION
+//	rekey COLLECTION                shards or unshards it
+//	start, crash, wait DURATION, request COLLECTION, evict, accept
 //	pause STEP, resume STEP         see the constants of type step
 //	take BATCH, reject BATCH        answer a batch while "write" is paused
 //	jobs, replica COLLECTION        print the stored jobs, or the sink's rows
@@ -65,6 +66,14 @@ func (w *world) obey(t *testing.T, words []string) {
 		w.source.write(cdc.Update, name, document{id: number(2)}, 1)
 	case "drop", "rename":
 		w.source.rename(name, words[2])
+	case "rekey":
+		w.source.rekey(name)
+	case "request":
+		w.process.step(engine.Requested{Request: 1, Namespace: namespace(name)})
+	case "evict":
+		require.True(t, w.cache.evict())
+	case "accept":
+		w.accept()
 	case "roll":
 		w.source.rollOplog()
 	case "start":
@@ -113,6 +122,10 @@ func (s *setup) set(t *testing.T, option string) {
 	switch name, value, _ := strings.Cut(option, "="); name {
 	case "ordering":
 		s.ordering = engine.Ordering(value)
+	case "stop_when":
+		s.stopWhen = engine.StopWhen(value)
+	case "on_drop":
+		s.onDrop = engine.DropAction(value)
 	case "interleaved":
 		s.snapshotOrder = engine.Interleaved
 	case "sharded":

@@ -22,10 +22,13 @@ var (
 // setup is what stays the same throughout a run.
 type setup struct {
 	// The deployment.
-	sharded       bool
-	ids, pageSize int
+	// expandedEvents says that it reports a creation and a new shard key, as from 6.0 on.
+	sharded, expandedEvents bool
+	ids, pageSize           int
 	// latency is the longest usual one, in milliseconds, and rarity divides the faults.
 	latency, rarity int
+	// operates allows evictions, restores, edits of the filter and requests.
+	operates bool
 
 	// The pipeline.
 	ordering                        engine.Ordering
@@ -35,8 +38,15 @@ type setup struct {
 	patterns, controlEvents         bool
 	knownKeys, changedAt            bool
 	backfills, backfillFails        bool
-	batchesInFlight                 int
-	sink                            sinkKind
+	databasePatterns                bool
+	onDrop                          engine.DropAction
+	stopWhen                        engine.StopWhen
+	keyBytes, leastStale            int64
+	sealAt                          int
+	// filtered is switched now and then if editsFilter is set.
+	filtered, editsFilter bool
+	batchesInFlight       int
+	sink                  sinkKind
 }
 
 type sinkKind uint8
@@ -54,6 +64,7 @@ func defaultSetup() setup {
 		ids: 8, pageSize: 2, latency: 1, rarity: 1,
 		ordering: engine.OrderByDocument, snapshotOrder: engine.BeforeStream, interval: time.Second,
 		limit: 1000, bufferBytes: 64 << 20, parallelism: 1, batchesInFlight: 8,
+		expandedEvents: true, onDrop: engine.KeepRows, stopWhen: engine.Never, keyBytes: 1 << 30, leastStale: 1000, sealAt: 1,
 	}
 }
 
@@ -67,7 +78,13 @@ func randomSetup(r *rand.Rand) setup {
 		snapshotOrder: oneOf(r, engine.BeforeStream, engine.Interleaved), interval: oneOf(r, 0, time.Second, 5*time.Second),
 		limit: oneOf(r, 1, 4, 1000), bufferBytes: oneOf(r, 1<<10, 16<<10, 64<<20), parallelism: oneOf(r, 1, 2, 3),
 		patterns: yes(), controlEvents: yes(), knownKeys: yes(), changedAt: yes(), backfills: yes(),
+		expandedEvents: yes(), databasePatterns: yes(), onDrop: oneOf(r, engine.KeepRows, engine.DeleteRows), stopWhen: engine.Never,
+		keyBytes: oneOf[int64](r, 1<<30, 1<<30, 1<<30, 1<<30, 1500, 0), leastStale: oneOf[int64](r, 5, 1000), sealAt: oneOf(r, 1, 40, 8<<10),
+		operates: r.IntN(4) > 0, editsFilter: r.IntN(4) == 0,
 		batchesInFlight: oneOf(r, 1, 3, 16), sink: oneOf(r, appliesAll, skipsRepeats, followsControlEvents),
+	}
+	if s.keyBytes == 0 {
+		s.onDrop = engine.KeepRows
 	}
 	s.backfillFails = s.backfills && r.IntN(4) == 0
 	return s.ordered(oneOf(r, engine.OrderByDocument, engine.OrderByDocument, engine.OrderStrictly, engine.OrderNone))
@@ -89,11 +106,18 @@ func (s setup) options() engine.Options {
 	opts := engine.Options{
 		Scope: cdc.Scope{Database: database, Names: capturedNames}, Checkpoint: "the key", Interval: s.interval, PollTime: time.Second,
 		Snapshot: true, SnapshotOrder: s.snapshotOrder, OnGap: engine.Repair, KnownKeys: s.knownKeys,
+		KeyBytes: s.keyBytes, LeastStale: s.leastStale, OnDrop: s.onDrop, StopWhen: s.stopWhen,
 		Excluding: []string{privateName}, ControlEvents: s.controlEvents || s.sink == followsControlEvents,
 		Limit: s.limit, Ordering: s.ordering, ReplayNacks: true, Budget: engine.NewBudget(s.bufferBytes, s.parallelism),
 	}
 	if s.patterns {
 		opts.Scope.Names, opts.Scope.Patterns = nil, capturedPattern
+	}
+	if s.databasePatterns {
+		opts.Scope.Database, opts.Scope.Databases = "", databasePattern
+	}
+	if s.filtered {
+		opts.Filters = cdc.PerCollection[string]{"*": "not 3"}
 	}
 	if s.changedAt {
 		opts.ChangedAt, opts.Margin = cdc.PerCollection[string]{"*": "changedAt"}, time.Second
@@ -106,6 +130,7 @@ func (s setup) options() engine.Options {
 
 var (
 	capturedPattern, _ = cdc.CompilePatterns([]string{"[a-c]"})
+	databasePattern, _ = cdc.CompilePatterns([]string{"d."})
 	privatePaths, _    = exclude.Compile([]string{privateField})
 )
 

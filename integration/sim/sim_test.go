@@ -90,7 +90,8 @@ func TestTheSameWritesEndAlikeUnderEveryOption(t *testing.T) {
 			for _, order := range []engine.SnapshotOrder{engine.BeforeStream, engine.Interleaved} {
 				for _, parallelism := range []int{1, 3} {
 					s := setupOf(seed)
-					s.sink, s.changedAt, s.snapshotOrder, s.parallelism = followsControlEvents, false, order, parallelism
+					s.sink, s.operates, s.keyBytes, s.onDrop = appliesAll, false, 1<<30, engine.DeleteRows
+					s.snapshotOrder, s.parallelism = order, parallelism
 					w, err := simulate(seed, s.ordered(ordering), nil)
 					require.NoError(t, err, "seed %d, %+v", seed, w.setup)
 

@@ -25,6 +25,8 @@ type source struct {
 	history []version
 	oldest  int
 	tables  int
+	// undone lists the spans of time that a restore has taken out of history.
+	undone [][2]cdc.Time
 	// sameTime is set within a transaction.
 	sameTime bool
 }
@@ -40,6 +42,8 @@ type table struct {
 	uuid cdc.UUID
 	// private says that its documents have a field that must never be sent, under any name.
 	private bool
+	// sharded says that its key has the zone. Otherwise every zone is 0.
+	sharded bool
 	docs    []document // in the order of compare
 }
 
@@ -129,15 +133,18 @@ func (s *source) rollOplog() {
 func (s *source) write(operation cdc.Operation, name string, d document, to int) {
 	old := s.latest().tables[name]
 	if old == nil {
-		s.tables++
-		old = &table{uuid: cdc.UUID(fmt.Sprint("u", s.tables)), private: name == privateName && s.tables == 1}
+		old = &table{uuid: s.newUUID(), sharded: s.w.setup.sharded}
+		old.private = name == privateName && s.tables == 1
+	}
+	if !old.sharded {
+		d.zone, to = 0, 0
 	}
 	zone := d.zone
 	at, exists := slices.BinarySearchFunc(old.docs, d, document.compare)
 	if exists == (operation == cdc.Insert) {
 		return
 	}
-	next := &table{uuid: old.uuid, private: old.private, docs: slices.Clone(old.docs)}
+	next := &table{uuid: old.uuid, private: old.private, sharded: old.sharded, docs: slices.Clone(old.docs)}
 	if exists {
 		next.docs = slices.Delete(next.docs, at, at+1)
 	}
@@ -150,8 +157,48 @@ func (s *source) write(operation cdc.Operation, name string, d document, to int)
 		next.docs = slices.Insert(next.docs, at, d)
 	}
 	tables := maps.Clone(s.latest().tables)
+	if tables[name] == nil {
+		tables[name] = old
+		s.append(event{operation: cdc.Create, name: name, table: old}, maps.Clone(tables))
+	}
 	tables[name] = next
 	s.append(event{operation: operation, name: name, table: next, doc: d, zone: zone}, tables)
+}
+
+func (s *source) newUUID() cdc.UUID {
+	s.tables++
+	return cdc.UUID(fmt.Sprint("u", s.tables))
+}
+
+// rekey shards a collection, or unshards it, which gives it a new UUID.
+func (s *source) rekey(name string) {
+	tables := maps.Clone(s.latest().tables)
+	old := tables[name]
+	if old == nil || old.private || slices.ContainsFunc(old.docs, func(d document) bool { return d.zone != 0 }) {
+		return
+	}
+	tables[name] = &table{uuid: old.uuid, sharded: !old.sharded, docs: old.docs}
+	if old.sharded {
+		tables[name].uuid = s.newUUID()
+	}
+	s.append(event{operation: cdc.Rekey, name: name, table: old}, tables)
+}
+
+// restore takes the deployment back to an entry that lies before a position.
+func (s *source) restore(before cdc.Position) bool {
+	last := sort.Search(len(s.history), func(i int) bool { return !s.history[i].time.Before(before.Timestamp()) }) - 1
+	i := last - s.w.pick(20)
+	if i < s.oldest || i+1 < len(s.history) && s.history[i+1].time == s.history[i].time {
+		return false
+	}
+	end := s.latest().time
+	s.history = append(s.history[:i+1:i+1], version{time: cdc.Time{T: end.T, I: end.I + 2}, tables: s.history[i].tables})
+	s.undone = append(s.undone, [2]cdc.Time{s.history[i].time, s.latest().time})
+	return true
+}
+
+func (s *source) wasUndone(p cdc.Position) bool {
+	return slices.ContainsFunc(s.undone, func(span [2]cdc.Time) bool { return p.Timestamp().After(span[0]) && p.Timestamp().Before(span[1]) })
 }
 
 // rename replaces the target, if there is one. Without a target it is a drop.
@@ -171,10 +218,9 @@ func (s *source) rename(name, to string) {
 
 func (s *source) describe(name string) *cdc.Collection {
 	coll := &cdc.Collection{Namespace: namespace(name), SeenAt: s.latest().time}
-	if t := s.latest().tables[name]; t != nil {
-		coll.UUID = t.uuid
-	}
-	if s.w.setup.sharded {
+	t := orEmpty(s.latest().tables[name])
+	coll.UUID = t.uuid
+	if t.sharded {
 		coll.ShardKey = []string{"zone"}
 	}
 	return coll
@@ -193,13 +239,16 @@ func (s *source) bson(d document, private bool) cdc.Document {
 	return cdc.Document(b.Build())
 }
 
-func (s *source) key(d document) cdc.Document {
+func (s *source) key(d document, sharded bool) cdc.Document {
 	b := bsoncore.NewDocumentBuilder()
-	if s.w.setup.sharded {
+	if sharded {
 		b.AppendInt32("zone", int32(d.zone))
 	}
 	return cdc.Document(b.AppendInt32("_id", int32(d.id)).Build())
 }
+
+// matches reports whether a document passes the filter, if one is set.
+func (s *source) matches(d document) bool { return !s.w.setup.filtered || d.value != 3 }
 
 func bound(id int) cdc.Bound {
 	return cdc.Bound(bsoncore.NewDocumentBuilder().AppendInt32("_id", int32(id)).Build())

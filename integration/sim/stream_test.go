@@ -32,6 +32,9 @@ func (p *process) open(c engine.Open) {
 			s.position = src.current()
 		}
 		s.next = src.following(s.position)
+		if src.wasUndone(s.position) {
+			return engine.Failed{Task: c.Task, Err: &cdc.LostError{Position: s.position, OtherHistory: "it was restored"}}
+		}
 		// mongos may say so only with the first page.
 		if s.next < src.oldest && !p.w.fault("late loss", 3) {
 			return engine.Failed{Task: c.Task, Err: &cdc.LostError{Position: s.position}}
@@ -39,7 +42,7 @@ func (p *process) open(c engine.Open) {
 		if c.After == cdc.NoPosition {
 			p.w.checks.beganAt(s.next)
 		}
-		opened := engine.Opened{Task: c.Task, Position: s.position}
+		opened := engine.Opened{Task: c.Task, Position: s.position, SeenAt: src.latest().time}
 		for _, name := range slices.Sorted(maps.Keys(src.latest().tables)) {
 			if p.opts.Scope.Captures(namespace(name)) {
 				opened.Collections = append(opened.Collections, s.describe(name))
@@ -119,15 +122,24 @@ func (s *stream) resolve(v *version) []cdc.Change {
 		}
 		delete(s.described, e.name)
 		delete(s.described, e.to)
+		if e.operation == cdc.Create || e.operation == cdc.Rekey {
+			if !s.p.w.setup.expandedEvents || !s.p.opts.Scope.Captures(c.Namespace) {
+				return nil
+			}
+			c.Collection = s.describe(e.name)
+		}
 		return []cdc.Change{c}
 	}
 	if !s.p.opts.Scope.Captures(c.Namespace) {
 		return nil
 	}
-	c.Collection, c.Key = s.describe(e.name), src.key(document{id: e.doc.id, zone: e.zone})
+	c.Collection, c.Key = s.describe(e.name), src.key(document{id: e.doc.id, zone: e.zone}, e.table.sharded)
 	switch e.operation {
 	case cdc.Insert, cdc.Replace:
 		c.Document = src.bson(e.doc, e.table.private)
+		if !src.matches(e.doc) {
+			c.Operation, c.Document = cdc.Delete, nil
+		}
 	case cdc.Update:
 		return s.lookUp(c, v)
 	default:
@@ -141,17 +153,20 @@ func (s *stream) lookUp(c cdc.Change, v *version) []cdc.Change {
 	src, e := s.p.w.source, v.event
 	moved := e.zone != e.doc.zone
 	var parts []cdc.Change
-	for _, t := range src.readAt(v.time).tables {
-		for _, d := range t.docs {
-			if t.uuid == e.table.uuid && d.id == e.doc.id && (moved || d.zone == e.zone) {
-				part := c
-				part.Document, part.Key, part.Derived = src.bson(d, t.private), src.key(d), d.zone != e.zone
-				parts = append(parts, part)
+	t := src.successor(src.readAt(v.time), e.table.uuid)
+	for _, d := range t.docs {
+		if d.id == e.doc.id && (moved || d.zone == e.zone) && src.matches(d) {
+			part := c
+			part.Document = src.bson(d, t.private)
+			if moved {
+				part.Key = c.Collection.AppendKey(nil, part.Document)
+				part.Derived = !slices.Equal(part.Key, c.Key)
 			}
+			parts = append(parts, part)
 		}
 	}
 	switch {
-	case moved && !slices.ContainsFunc(parts, func(part cdc.Change) bool { return !part.Derived }):
+	case (moved || s.p.w.setup.filtered) && !slices.ContainsFunc(parts, func(part cdc.Change) bool { return !part.Derived }):
 		c.Operation = cdc.Delete
 		parts = slices.Insert(parts, 0, c)
 	case len(parts) == 0:
@@ -162,4 +177,19 @@ func (s *stream) lookUp(c cdc.Change, v *version) []cdc.Change {
 		parts[i].Unfinished = true
 	}
 	return parts
+}
+
+// successor returns the collection that has the documents of the one with this UUID.
+func (s *source) successor(v *version, uuid cdc.UUID) *table {
+	for _, h := range s.history {
+		if h.event.operation == cdc.Rekey && h.event.table.uuid == uuid && !h.time.After(v.time) {
+			uuid = h.tables[h.event.name].uuid
+		}
+	}
+	for _, t := range v.tables {
+		if t.uuid == uuid {
+			return t
+		}
+	}
+	return &table{}
 }

@@ -91,8 +91,6 @@ func (a *watch) command(p *process, command engine.Command) {
 		delete(a.scans, c.Task)
 	case engine.Save:
 		a.checkSave(w, c.Update)
-	case engine.CountGap:
-		w.checks.gaps++
 	case engine.Log, engine.Disconnected:
 		a.logged = true
 	case engine.ShowHealth:
@@ -109,12 +107,12 @@ func (a *watch) checkSave(w *world, u checkpoint.Update) {
 			continue
 		}
 		same := func(j checkpoint.Job) bool {
-			return j.Backfill == e.origin.Backfill && j.Started == e.origin.Started && j.UUID == e.origin.Collection.UUID
+			return j.Label() == e.origin.Backfill && j.Started == e.origin.Started && j.UUID == e.origin.Collection.UUID
 		}
 		at := slices.IndexFunc(c.Jobs, same)
 		passed := at >= 0 && !slices.ContainsFunc(c.Jobs[at].Ranges, func(r cdc.Range) bool { return covers(r, e.id) })
 		finished := at < 0 && slices.ContainsFunc(a.saved[m.Namespace].Jobs, same) &&
-			!slices.ContainsFunc(c.Jobs, func(j checkpoint.Job) bool { return j.Backfill == e.origin.Backfill })
+			!slices.ContainsFunc(c.Jobs, func(j checkpoint.Job) bool { return j.Label() == e.origin.Backfill })
 		w.require(!passed && !finished, "the checkpoint has passed %s before it is acked", describe([]*cdc.Message{m}))
 	}
 	for ns, c := range u.Collections {

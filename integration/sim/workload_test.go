@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/engine"
 )
 
 // workload is the application and the operator. It has random numbers of its own,
@@ -66,7 +67,16 @@ func (l *workload) act() {
 		if w.process != nil {
 			w.process.stop()
 		}
-	case roll < 18:
+	case roll < 10 && w.setup.sharded:
+		name := oneOf(l.random, allNames...)
+		l.count("change of key form")
+		w.tracef("write: rekey %s", name)
+		src.rekey(name)
+	case roll < 12:
+		if w.setup.operates {
+			w.operate()
+		}
+	case roll < 20:
 		before := len(src.history)
 		for range 2 + l.random.IntN(6) {
 			l.write()
@@ -76,6 +86,28 @@ func (l *workload) act() {
 	default:
 		l.write()
 	}
+}
+
+// operate does something whose outcome depends on how far the pipeline has come.
+func (w *world) operate() {
+	fault := ""
+	switch roll := w.pick(4); {
+	case roll == 0 && w.cache.evict():
+		fault = "eviction"
+	case roll == 1 && w.process != nil && w.source.restore(w.checks.position):
+		fault, w.checks.streamFrom = "restore", len(w.source.history)
+		w.restart()
+	case roll == 2 && w.process != nil && w.setup.editsFilter:
+		fault, w.setup.filtered = "edited filter", !w.setup.filtered
+		w.restart()
+	case roll == 3 && w.process != nil:
+		fault = "request"
+		w.process.step(engine.Requested{Namespace: namespace(capturedNames[w.pick(len(capturedNames))])})
+	default:
+		return
+	}
+	w.faults[fault]++
+	w.tracef("fault: %s", fault)
 }
 
 // simulate makes one run, and returns the first check that fails.

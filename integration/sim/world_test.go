@@ -35,17 +35,18 @@ type world struct {
 type step string
 
 const (
-	opening    step = "open"
-	polling    step = "stream"
-	describing step = "describe"
-	scanning   step = "scan"
-	listing    step = "list"
-	checking   step = "check"
-	encoding   step = "encode"
-	reading    step = "read"
-	writing    step = "write"
-	acking     step = "ack"
-	saving     step = "save"
+	opening     step = "open"
+	polling     step = "stream"
+	describing  step = "describe"
+	scanning    step = "scan"
+	listing     step = "list"
+	checking    step = "check"
+	encoding    step = "encode"
+	reading     step = "read"
+	writing     step = "write"
+	acking      step = "ack"
+	saving      step = "save"
+	remembering step = "remember"
 )
 
 func newWorld(s setup, random *rand.Rand) *world {

@@ -46,4 +46,15 @@ func (c *Collection) MayHaveTwins() bool {
 type Missing struct {
 	Collection *Collection
 	Keys       []Document
+	// Documents have the _id of one of those keys, under another key.
+	Documents []Document
+}
+
+// Mark is a place in the log of remembered keys. The JSON names are the checkpoint's.
+type Mark struct {
+	// Piece is the number of the piece that takes the next key.
+	Piece int64 `json:"piece"`
+	// Keys and Bytes count all that the log has ever taken.
+	Keys  int64 `json:"keys"`
+	Bytes int64 `json:"bytes"`
 }

@@ -13,14 +13,19 @@ const (
 	Initial  Reason = "initial"
 	Gap      Reason = "gap"
 	Backfill Reason = "backfill"
+	// The others are those of a sweep alone.
+	Replaced Reason = "replaced"
+	Rekeyed  Reason = "rekeyed"
+	Dropped  Reason = "dropped"
+	Filtered Reason = "filter"
 )
 
 // Origin says which job emits a message.
 type Origin struct {
 	Collection *Collection
 	Reason     Reason
+	// Backfill, the job's label, and Started tell it from others of the collection.
 	Backfill   string
-	// Started tells this job from others of the collection.
 	Started Time
 	// After is a cluster time that what was read is at least as new as.
 	After Time
@@ -68,6 +73,10 @@ type Message struct {
 	Document, Row uint64
 	// Whole says that the message gives the entire state of that row.
 	Whole bool
+	// RawKey is the document_key in BSON. It is empty in a message that writes no
+	// row. Adds says that the destination may not have had that row.
+	RawKey string
+	Adds   bool
 	// Resume says where to go on after this message: the Position of a change,
 	// unless it has none of its own, or the Bound of a read.
 	Resume string

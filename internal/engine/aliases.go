@@ -29,14 +29,12 @@ func (e *Engine) noteAlias(ns cdc.Namespace, uuid cdc.UUID, at cdc.Time) {
 			all = append(all, cdc.Alias{Name: name, Namespace: ns, UUID: uuid, Since: at})
 		}
 	}
-	if edits := e.setAliases(all); edits != nil {
-		e.record(edits...)
-	}
+	e.setAliases(all)
 }
 
 // aliasesAfter follows a drop or a rename.
-func (e *Engine) aliasesAfter(c *cdc.Change) []checkpoint.Edit {
-	renamed := c.Operation == cdc.Rename && c.To.Database == e.opts.Scope.Database
+func (e *Engine) aliasesAfter(c *cdc.Change) {
+	renamed := c.Operation == cdc.Rename && e.opts.Scope.HasDatabase(c.To.Database)
 	if renamed {
 		e.noteAlias(c.Namespace, c.UUID, c.Time)
 	}
@@ -54,12 +52,12 @@ func (e *Engine) aliasesAfter(c *cdc.Change) []checkpoint.Edit {
 	if former := all.Names(c.To, c.UUID)[1:]; renamed && len(former) > 0 && e.opts.Scope.Captures(c.To) {
 		e.logf(Info, "Collection %q keeps the exclude_fields of its former names %q", c.To.Collection, former)
 	}
-	return e.setAliases(all)
+	e.setAliases(all)
 }
 
 // aliasesAfterGap finds each collection by its UUID. One that is not among the
 // captured may have been dropped, or may come back by a rename.
-func (e *Engine) aliasesAfterGap(existing []*cdc.Collection) []checkpoint.Edit {
+func (e *Engine) aliasesAfterGap(existing []*cdc.Collection) {
 	all := slices.Clone(e.emitted.Aliases)
 	for i, a := range all {
 		all[i].Namespace = cdc.Namespace{}
@@ -67,12 +65,11 @@ func (e *Engine) aliasesAfterGap(existing []*cdc.Collection) []checkpoint.Edit {
 			all[i].Namespace, all[i].Since = existing[at].Namespace, existing[at].SeenAt
 		}
 	}
-	return e.setAliases(all)
+	e.setAliases(all)
 }
 
-func (e *Engine) setAliases(all cdc.Aliases) []checkpoint.Edit {
-	if slices.Equal(all, e.emitted.Aliases) {
-		return nil
+func (e *Engine) setAliases(all cdc.Aliases) {
+	if !slices.Equal(all, e.emitted.Aliases) {
+		e.edit(checkpoint.SetAliases{Aliases: all})
 	}
-	return []checkpoint.Edit{checkpoint.SetAliases{Aliases: all}}
 }

@@ -10,11 +10,14 @@ import (
 // Command is something that the engine wants done.
 type Command interface{ command() }
 
-// Task identifies work on MongoDB. Open, Describe, Scan and ListKeys each begin
-// one. It gives one event, and one more for each Next, until End.
+// Task identifies work that lasts no longer than a connection. Each command that
+// has one, but for Next and End, begins it. It gives one event, and one more for each Next, until End.
 type Task uint64
 
 const noTask Task = 0
+
+// Request identifies a Requested.
+type Request uint64
 
 // Batch identifies a Send.
 type Batch uint64
@@ -62,8 +65,41 @@ type (
 		// PageBytes and AverageBytes set the size of the first page.
 		PageBytes, AverageBytes int
 	}
-	// ListKeys reads and vets the whole of known_keys.
-	ListKeys struct{ Task Task }
+	// CheckKnownKeys reads and vets the whole of known_keys, and then checks them.
+	CheckKnownKeys struct{ Task Task }
+	// SweepKeys checks some collections' remembered keys, in the pieces from First
+	// through Last. A collection that is replaced fails it with cdc.ErrReplaced.
+	SweepKeys struct {
+		Task        Task
+		First, Last int64
+		Collections []cdc.Namespace
+		PageBytes   int
+	}
+	// ListSourceKeys remembers every key of the source. It stops early once the
+	// log's Bytes have passed Limit.
+	ListSourceKeys struct {
+		Task  Task
+		Limit int64
+	}
+	// CarryKeys remembers again the keys that the pieces from First through Last
+	// have of the collections in Always, and of those in Left that are not in Never.
+	CarryKeys struct {
+		Task          Task
+		First, Last   int64
+		Always, Never map[cdc.Namespace]bool
+		Left          checkpoint.NameSet
+		Limit         int64
+	}
+	// VerifyKeys reads the pieces from First through Last.
+	VerifyKeys struct {
+		Task        Task
+		First, Last int64
+	}
+	// TrimKeys deletes the pieces from Oldest up to First.
+	TrimKeys struct {
+		Task          Task
+		Oldest, First int64
+	}
 	// Next asks for a task's next event. Keys are checked no earlier than After.
 	Next struct {
 		Task  Task
@@ -76,6 +112,16 @@ type (
 	Encode struct {
 		Content cdc.Content
 		Bytes   int
+	}
+	// Recall opens the log of remembered keys. If Keys is zero, it first deletes
+	// whatever the cache has of one.
+	Recall struct{ Keys checkpoint.Keys }
+	// Remember stores the keys of some messages. One runs at a time.
+	Remember struct{ Messages []*cdc.Message }
+	// Answer says that a request is stored, or why it is refused.
+	Answer struct {
+		Request Request
+		Err     error
 	}
 	// Send hands a batch to the pipeline.
 	Send struct {
@@ -92,7 +138,8 @@ type (
 	Connected struct{}
 	// Disconnected says why it is not. The engine tries again by itself.
 	Disconnected struct{ Err error }
-	// Stopped is the last command. Err says why the checkpoint is not stored.
+	// Stopped is the last command, after a Stop or when stop_when is met. Err says
+	// why the checkpoint is not stored, or why the result is partial.
 	Stopped struct{ Err error }
 
 	// Log is a line for the log.
@@ -131,36 +178,75 @@ type ErrorKind string
 
 // The kinds.
 const (
-	ConnectError      ErrorKind = "connect"
-	ReadError         ErrorKind = "read"
-	CopyError         ErrorKind = "copy"
-	LostPositionError ErrorKind = "lost_position"
-	CheckpointError   ErrorKind = "checkpoint"
-	KnownKeysError    ErrorKind = "known_keys"
-	RejectedError     ErrorKind = "rejected"
-	DroppedError      ErrorKind = "dropped"
+	ConnectError         ErrorKind = "connect"
+	ReadError            ErrorKind = "read"
+	CopyError            ErrorKind = "copy"
+	LostPositionError    ErrorKind = "lost_position"
+	CheckpointError      ErrorKind = "checkpoint"
+	KnownKeysError       ErrorKind = "known_keys"
+	RememberedKeysError  ErrorKind = "remembered_keys"
+	MissingDeletesError  ErrorKind = "missing_deletes"
+	OtherDeploymentError ErrorKind = "other_deployment"
+	RequestError         ErrorKind = "request"
+	RejectedError        ErrorKind = "rejected"
+	DroppedError         ErrorKind = "dropped"
 )
 
 // ErrorKinds lists them all.
 func ErrorKinds() []ErrorKind {
-	return []ErrorKind{ConnectError, ReadError, CopyError, LostPositionError, CheckpointError, KnownKeysError, RejectedError, DroppedError}
+	return []ErrorKind{
+		ConnectError, ReadError, CopyError, LostPositionError, CheckpointError, KnownKeysError, RememberedKeysError,
+		MissingDeletesError, OtherDeploymentError, RequestError, RejectedError, DroppedError,
+	}
 }
 
-func (Open) command()         {}
-func (Describe) command()     {}
-func (Scan) command()         {}
-func (ListKeys) command()     {}
-func (Next) command()         {}
-func (End) command()          {}
-func (Encode) command()       {}
-func (Send) command()         {}
-func (Save) command()         {}
-func (Forget) command()       {}
-func (Connected) command()    {}
-func (Disconnected) command() {}
-func (Stopped) command()      {}
-func (Log) command()          {}
-func (CountError) command()   {}
-func (CountGap) command()     {}
-func (ShowProgress) command() {}
-func (ShowHealth) command()   {}
+func (Open) command()           {}
+func (Describe) command()       {}
+func (Scan) command()           {}
+func (CheckKnownKeys) command() {}
+func (SweepKeys) command()      {}
+func (ListSourceKeys) command() {}
+func (CarryKeys) command()      {}
+func (VerifyKeys) command()     {}
+func (TrimKeys) command()       {}
+func (Recall) command()         {}
+func (Remember) command()       {}
+func (Answer) command()         {}
+func (Next) command()           {}
+func (End) command()            {}
+func (Encode) command()         {}
+func (Send) command()           {}
+func (Save) command()           {}
+func (Forget) command()         {}
+func (Connected) command()      {}
+func (Disconnected) command()   {}
+func (Stopped) command()        {}
+func (Log) command()            {}
+func (CountError) command()     {}
+func (CountGap) command()       {}
+func (ShowProgress) command()   {}
+func (ShowHealth) command()     {}
+
+// Keeps reports whether the keys of a collection are carried.
+func (c CarryKeys) Keeps(ns cdc.Namespace) bool {
+	return c.Always[ns] || !c.Never[ns] && c.Left.MayHave(ns)
+}
+
+// Upkeep is a command on the log of remembered keys that one event answers.
+type Upkeep interface {
+	Command
+	// UpkeepTask returns the task that it begins.
+	UpkeepTask() Task
+}
+
+// UpkeepTask returns Task.
+func (c ListSourceKeys) UpkeepTask() Task { return c.Task }
+
+// UpkeepTask returns Task.
+func (c CarryKeys) UpkeepTask() Task { return c.Task }
+
+// UpkeepTask returns Task.
+func (c VerifyKeys) UpkeepTask() Task { return c.Task }
+
+// UpkeepTask returns Task.
+func (c TrimKeys) UpkeepTask() Task { return c.Task }

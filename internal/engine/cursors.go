@@ -38,10 +38,12 @@ func (t *turn) cursor(task Task) *cursor {
 func (e *Engine) openCursors(j *job, job checkpoint.Job, left int) int {
 	d, budget := j.described, e.opts.Budget
 	after := cdc.Later(e.turn.after, job.Started)
-	origin := &cdc.Origin{Collection: d.Collection, Reason: job.Reason, Backfill: job.Backfill, Started: job.Started, After: after}
+	origin := &cdc.Origin{Collection: d.Collection, Reason: job.Reason, Backfill: job.Label(), Started: job.Started, After: after}
 	scan := Scan{Collection: d.Collection, After: cdc.Later(after, j.met.SeenAt), PageBytes: budget.copyPage(), AverageBytes: d.AverageBytes}
 	if b := e.backfillOf(job.JobID); b != nil {
 		scan.Filter = b.Filter
+	} else if job.Query != nil {
+		scan.Filter = job.Query
 	} else if job.Since != 0 {
 		scan.ChangedAt, scan.Since = e.opts.ChangedAt.Of(job.Namespace.Collection), time.Unix(job.Since, 0).Add(-e.opts.Margin)
 	}
@@ -78,7 +80,10 @@ func (e *Engine) acceptScanPage() {
 		partial: checkpoint.Progress{Job: job.JobID, Range: c.index, Rest: before.After(nil, c.origin.Collection), Done: job.Done},
 		edits:   []checkpoint.Edit{checkpoint.Progress{Job: job.JobID, Range: c.index, Rest: page.Rest, Done: job.Done + int64(len(page.Documents)) + page.Skipped}},
 	})
-	e.link.failures, e.jobs.firstFailures = 0, 0
+	e.link.failures, e.jobs.firstFailures, e.stream.clock = 0, 0, cdc.Later(e.stream.clock, page.SeenAt)
+	if !job.First {
+		e.memory.stale += int64(len(page.Documents))
+	}
 
 	c.advanced = c.advanced || !page.Rest.StartsWith(before)
 	if page.Rest.Finished || c.advanced && e.now.After(t.until) {

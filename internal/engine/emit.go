@@ -19,6 +19,8 @@ const (
 // outgoing is what has its place in the output, and is not yet encoded.
 type outgoing struct {
 	queue []*emission
+	// edits are made and wait for an emission to end.
+	edits []checkpoint.Edit
 	// encoding says that an Encode of the queue's head is under way.
 	encoding bool
 	// accepted counts the emissions so far, and delivered those that are.
@@ -35,6 +37,8 @@ type emission struct {
 	edits   []checkpoint.Edit
 	// urgent has the checkpoint written as soon as it is delivered.
 	urgent bool
+	// unlisted holds the collections of which the memory may lack any key.
+	unlisted map[cdc.Namespace]bool
 	// asOf is that of the page that it ends, if any.
 	asOf time.Time
 }
@@ -45,9 +49,38 @@ type end struct {
 	asOf   time.Time
 }
 
+// edit changes the emitted state at once. The edit takes its place in the output
+// before any later content, and in one entry with the edits next to it.
+func (e *Engine) edit(edit checkpoint.Edit) {
+	e.emitted.Apply(edit)
+	e.outgoing.edits = append(e.outgoing.edits, edit)
+}
+
+// flushEdits gives the waiting edits their place, and reports whether there were any.
+func (e *Engine) flushEdits() bool {
+	waiting := len(e.outgoing.edits) > 0
+	if waiting {
+		e.announce(nil)
+	}
+	return waiting
+}
+
+// announce gives the waiting edits their place, behind a control event if those
+// are switched on, and has them stored promptly.
+func (e *Engine) announce(control *cdc.Control) {
+	out := &e.outgoing
+	em := &emission{edits: out.edits, urgent: true}
+	if e.opts.ControlEvents {
+		em.content.Control = control
+	}
+	out.queue, out.edits = append(out.queue, em), nil
+	out.accepted++
+}
+
 // accept gives an emission the next place in the output. The emitted state takes
 // its edits at once.
 func (e *Engine) accept(em emission) {
+	e.flushEdits()
 	em.content.Aliases = e.emitted.Aliases
 	for _, edit := range em.edits {
 		e.emitted.Apply(edit)
@@ -56,15 +89,11 @@ func (e *Engine) accept(em emission) {
 	e.outgoing.accepted++
 }
 
-// record accepts edits that no message stands for, and has them stored promptly.
-func (e *Engine) record(edits ...checkpoint.Edit) { e.accept(emission{edits: edits, urgent: true}) }
-
-// announce is record with a control event, if those are switched on.
-func (e *Engine) announce(control *cdc.Control, edits ...checkpoint.Edit) {
-	if !e.opts.ControlEvents {
-		control = nil
-	}
-	e.accept(emission{content: cdc.Content{Control: control}, edits: edits, urgent: true})
+// mark returns the count that outgoing.delivered must reach for all that has been
+// accepted or edited so far to be delivered.
+func (e *Engine) mark() uint64 {
+	e.flushEdits()
+	return e.outgoing.accepted
 }
 
 // emit takes the next emission one step on, and reports whether it could.
@@ -100,7 +129,7 @@ func (e *Engine) onEncoded(encoded Encoded) {
 	}
 	head := out.queue[0]
 	entry := &checkpoint.Entry{Messages: encoded.Messages, Partial: head.partial, Size: encoded.Size}
-	e.enqueue(entry, head.content.Control != nil)
+	e.admit(entry, head)
 	head.content.Skip(len(encoded.Messages))
 	if progress, ofJob := head.partial.(checkpoint.Progress); ofJob {
 		progress.Done += int64(len(encoded.Messages))

@@ -10,6 +10,7 @@
 //
 //	stream.go, turns.go  accept a page, and so fix its place in the output
 //	emit.go              has it encoded, within the budget
+//	remember.go          has its new keys stored
 //	delivery.go          sends its messages and takes their acks
 //	save.go              stores the edits that the acks have released
 package engine
@@ -30,15 +31,19 @@ type Engine struct {
 	// restart goes on from acked.
 	emitted, acked *checkpoint.State
 
-	link     link
-	stream   stream
-	jobs     jobs
-	turn     turn
-	check    keyCheck
-	outgoing outgoing
-	delivery delivery
-	saving   saving
-	reports  reports
+	link   link
+	stream stream
+	jobs   jobs
+	turn   turn
+	memory memory
+	// sweep checks the remembered keys, and check those of known_keys.
+	sweep, check keyCheck
+	requests     requests
+	ending       ending
+	outgoing     outgoing
+	delivery     delivery
+	saving       saving
+	reports      reports
 
 	now      time.Time
 	wake     time.Time
@@ -57,8 +62,9 @@ func New(now time.Time, opts Options, stored *checkpoint.Checkpoint) *Engine {
 	return &Engine{
 		opts: opts, now: now,
 		emitted: state.Clone(), acked: state.Clone(),
-		link:     newLink(stored),
+		link:     newLink(stored, state),
 		jobs:     newJobs(),
+		memory:   newMemory(state.Keys),
 		delivery: newDelivery(opts),
 		saving:   newSaving(now),
 		reports:  newReports(now),
@@ -81,6 +87,14 @@ func (e *Engine) Step(now time.Time, event Event) {
 		e.onKeysListed(ev)
 	case KeysChecked:
 		e.onKeysChecked(ev)
+	case SourceKeysListed:
+		e.onSourceKeysListed(ev)
+	case KeysTended:
+		e.onKeysTended(ev)
+	case Remembered:
+		e.onRemembered(ev)
+	case Requested:
+		e.requests.arrived = append(e.requests.arrived, ev)
 	case Failed:
 		e.onFailed(ev)
 	case Encoded:
@@ -106,8 +120,10 @@ func (e *Engine) Ready() (commands []Command, wake time.Time) {
 		e.connect()
 		e.send()
 		for more := true; more; {
-			more = e.emit() || e.takeTurns()
+			more = e.emit() || e.takeRequest() || e.takeTurns() || e.flushEdits()
 		}
+		e.remember()
+		e.endIfDone()
 		e.report()
 	}
 	e.save()
@@ -149,8 +165,10 @@ func (e *Engine) onFailed(f Failed) {
 		e.onScanFailed(c, f.Err)
 	} else if j := e.jobs.describing(f.Task); j != nil {
 		e.copyFailed(j, f.Err)
-	} else if f.Task == e.check.task {
-		e.checkFailed(f.Err)
+	} else if k := e.checkOf(f.Task); k != nil {
+		e.checkFailed(k, f.Err)
+	} else if f.Task == e.memory.task {
+		e.upkeepFailed(f.Err)
 	}
 }
 

@@ -44,8 +44,11 @@ type (
 		Rest cdc.Range
 		// Skipped counts, roughly, the documents that a filter passed over.
 		Skipped int64
+		// SeenAt, in the last page, is a cluster time by which the range was read.
+		SeenAt cdc.Time
 	}
-	// KeysListed is the first event of a ListKeys task. KeysChecked follow.
+	// KeysListed is the first event of a CheckKnownKeys or SweepKeys task.
+	// KeysChecked follow.
 	KeysListed struct {
 		Task  Task
 		Total int64
@@ -54,13 +57,34 @@ type (
 		SeenAt cdc.Time
 		Absent bool
 	}
-	// KeysChecked is the verdict on the next keys of a listing.
+	// KeysChecked is the verdict on the next keys.
 	KeysChecked struct {
 		Task    Task
 		Missing []cdc.Missing
-		// Done counts the keys checked so far, by the cluster time SeenAt.
+		// Done counts the keys that the task has passed, by the cluster time SeenAt.
 		Done   int64
 		SeenAt cdc.Time
+		// Piece is the first that a sweep has not wholly checked. Damaged says that
+		// it has passed one that is lost.
+		Piece   int64
+		Damaged bool
+	}
+	// SourceKeysListed answers ListSourceKeys.
+	SourceKeysListed struct {
+		Task Task
+		// From is where the listing begins in the log: at the start of a piece.
+		From cdc.Mark
+		// Collections were listed whole, by the cluster time SeenAt.
+		Collections []*cdc.Collection
+		SeenAt      cdc.Time
+		Log         KeyLog
+	}
+	// KeysTended answers VerifyKeys, CarryKeys and TrimKeys.
+	KeysTended struct {
+		Task Task
+		// Carried counts the keys that were carried.
+		Carried int64
+		Log     KeyLog
 	}
 	// Failed is a task's last event.
 	Failed struct {
@@ -74,6 +98,19 @@ type (
 		Messages []cdc.Message
 		Size     int
 		Err      error
+	}
+	// Remembered answers Recall and Remember.
+	Remembered struct {
+		Log KeyLog
+		Err error
+	}
+	// Requested is a request for a copy. An Answer follows.
+	Requested struct {
+		Request Request
+		// Namespace has no Database if the copy is for every database.
+		Namespace cdc.Namespace
+		// Filter is nil to copy every document.
+		Filter cdc.Document
 	}
 	// Wanted says that the pipeline waits for a batch. One Send answers it.
 	Wanted struct{}
@@ -91,16 +128,27 @@ type (
 	Stop struct{}
 )
 
-func (Opened) event()      {}
-func (StreamPage) event()  {}
-func (Described) event()   {}
-func (ScanPage) event()    {}
-func (KeysListed) event()  {}
-func (KeysChecked) event() {}
-func (Failed) event()      {}
-func (Encoded) event()     {}
-func (Wanted) event()      {}
-func (Acked) event()       {}
-func (Saved) event()       {}
-func (Tick) event()        {}
-func (Stop) event()        {}
+// KeyLog is what some work has found of the log of remembered keys.
+type KeyLog struct {
+	End cdc.Mark
+	// Damaged says that a piece is lost, and TooLong that a key could not be stored.
+	Damaged, TooLong bool
+}
+
+func (SourceKeysListed) event() {}
+func (KeysTended) event()       {}
+func (Remembered) event()       {}
+func (Requested) event()        {}
+func (Opened) event()           {}
+func (StreamPage) event()       {}
+func (Described) event()        {}
+func (ScanPage) event()         {}
+func (KeysListed) event()       {}
+func (KeysChecked) event()      {}
+func (Failed) event()           {}
+func (Encoded) event()          {}
+func (Wanted) event()           {}
+func (Acked) event()            {}
+func (Saved) event()            {}
+func (Tick) event()             {}
+func (Stop) event()             {}

@@ -18,10 +18,10 @@ func (o *Options) RefuseGap(state *checkpoint.State, lost error, now time.Time) 
 	switch {
 	case o.OnGap == Repair && state.Repairs >= MostRepairs:
 		ways = fmt.Sprintf("Repairs have stopped: %d in a row each lost the oplog again before the stream had moved. "+
-			"Enlarge the oplog (replSetResizeOplog) or speed up the output; then remove the member \"repairs\" from the checkpoint, or delete its key to start over, and restart", state.Repairs)
+			"Enlarge the oplog (replSetResizeOplog) or speed up the output; then stop the pipeline, run mongocdc checkpoint accept, and start it", state.Repairs)
 	case o.OnGap == Fail:
 		ways = "To copy the collections again, set stream_snapshot: true or gap_repair. To skip the lost span, set on_unresumable_position: reset. " +
-			"To start over, delete the key. Then restart"
+			"To start over, run mongocdc checkpoint reset. Then restart"
 	default:
 		return nil
 	}
@@ -36,63 +36,78 @@ func span(from, to time.Time) string {
 // passGap moves to a new position and schedules the repair. They are one
 // emission, so that no checkpoint has the position without the repair.
 func (e *Engine) passGap(o Opened) {
-	from, to, action := e.emitted.Position.Time(), o.Position, e.opts.OnGap
-	edits := []checkpoint.Edit{checkpoint.Jump{Position: to, Repair: action == Repair}}
-	edits = append(edits, e.aliasesAfterGap(o.Collections)...)
-	edits = append(edits, e.collectionsAfterGap(o.Collections)...)
-
-	outcome, recoversDeletes := "are skipped, as on_unresumable_position: reset asks. A backfill can copy them", false
-	switch {
-	case action == Repair && e.opts.KnownKeys:
-		outcome, recoversDeletes = "are repaired by a copy", true
-		edits = append(edits, checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
-	case action == Repair:
-		outcome = "are repaired by a copy, except for deletes, which need gap_repair.known_keys"
+	e.flushEdits()
+	from, to, action, lost := e.emitted.Position.Time(), o.Position, e.opts.OnGap, e.link.lost
+	since := from.Unix()
+	cause := "The position has left the oplog"
+	if lost.OtherHistory != "" {
+		// What a restore has undone has an old date, or none.
+		cause, since = fmt.Sprintf("The deployment has another history than the checkpoint: %s", lost.OtherHistory), 0
+	} else {
+		to = max(to, e.emitted.Position)
 	}
-	e.logf(Warn, "The position has left the oplog. The changes of %s %s", span(from, to.Time()), outcome)
+	e.edit(checkpoint.Jump{Position: to, Repair: action == Repair})
+	e.noteOtherDeployment(o.Collections)
+	e.aliasesAfterGap(o.Collections)
+	e.collectionsAfterGap(o.Collections, since)
+
+	remembers := e.emitted.Keys.Status == checkpoint.Complete && !e.emitted.Keys.Lossy
+	recoversDeletes := action == Repair && (e.opts.KnownKeys || remembers)
+	outcome := "are skipped, as on_unresumable_position: reset asks. A backfill can copy them"
+	if recoversDeletes {
+		outcome = "are repaired by a copy, and by a sweep for their deletes"
+	} else if action == Repair {
+		outcome = "are repaired by a copy, except for deletes, which need complete remembered_keys or gap_repair.known_keys"
+	}
+	if action == Repair && e.opts.KnownKeys {
+		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
+	}
+	e.logf(Warn, "%s. The changes of %s %s", cause, span(from, to.Time()), outcome)
 	e.command(CountGap{Action: action})
-	lost := &cdc.Lost{Start: from, End: to.Time(), Action: string(action), RecoversDeletes: recoversDeletes}
-	e.announce(&cdc.Control{Operation: "gap", Database: e.opts.Scope.Database, Lost: lost, Time: to.Timestamp(), Identity: dataOf(to)}, edits...)
+	event := &cdc.Lost{Start: from, End: to.Time(), Action: string(action), RecoversDeletes: recoversDeletes}
+	e.announce(&cdc.Control{Operation: "gap", Database: e.opts.Scope.Database, Lost: event, Time: to.Timestamp(), Identity: dataOf(to)})
 }
 
 // collectionsAfterGap notes what has come and gone in a gap, and has each
 // collection repaired. One that has gone gets a copy too, for its control events.
-func (e *Engine) collectionsAfterGap(existing []*cdc.Collection) (edits []checkpoint.Edit) {
+func (e *Engine) collectionsAfterGap(existing []*cdc.Collection, since int64) {
 	repairs := e.opts.OnGap == Repair
 	exists := map[cdc.Namespace]bool{}
 	for _, coll := range existing {
 		ns := coll.Namespace
 		exists[ns] = true
-		if e.emitted.Collections[ns].Status != checkpoint.Confirmed {
-			edits = append(edits, checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed})
+		if e.emitted.Collections[ns].UUID != coll.UUID {
+			e.track(ns)
 		}
 		if repairs {
-			edits = append(edits, e.repair(ns))
+			e.repair(ns, since)
+			e.sweepIsDue(ns, cdc.Gap)
 		}
 	}
 	for _, ns := range e.emitted.Namespaces() {
 		c := e.emitted.Collections[ns]
-		switch {
-		case exists[ns]:
-		case repairs && (c.Status != checkpoint.Awaited || len(c.Jobs) > 0):
-			edits = append(edits, checkpoint.Track{Namespace: ns, Status: checkpoint.Vanished}, e.repair(ns))
-		default:
-			edits = append(edits, e.gone(ns, len(c.Jobs)))
+		if exists[ns] || c.Status == checkpoint.Awaited && len(c.Jobs) == 0 {
+			continue
 		}
+		e.leave(ns)
+		if repairs {
+			e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Vanished})
+			e.repair(ns, since)
+		}
+		e.forgetIfGone(ns)
 	}
-	return edits
 }
 
 // repair has a collection copied anew. A copy that was under way starts again,
 // since what it had passed may have changed in the gap, and may skip no more
 // than it did.
-func (e *Engine) repair(ns cdc.Namespace) checkpoint.Edit {
+func (e *Engine) repair(ns cdc.Namespace, since int64) {
 	job := newCopy(ns, cdc.Gap, false)
-	job.Since = e.emitted.Position.Time().Unix()
+	job.Since = since
 	if unfinished, found := e.emitted.Job(job.JobID); found {
-		job.Since = unfinished.Since
+		job.Since = min(since, unfinished.Since)
 	}
-	return checkpoint.Schedule{Job: job}
+	e.edit(checkpoint.Schedule{Job: job})
 }
 
 // dataOf returns the part of a position that goes into an event_id.

@@ -77,10 +77,10 @@ func (e *Engine) queueJobs() {
 	slices.SortStableFunc(stored, func(a, b checkpoint.Job) int {
 		return cmp.Or(failures[a.JobID]-failures[b.JobID], rank(a.Reason == cdc.Backfill)-rank(b.Reason == cdc.Backfill), rank(b.Planned())-rank(a.Planned()))
 	})
-	e.jobs, e.check = newJobs(), keyCheck{}
+	e.jobs = newJobs()
+	e.queueChecks()
 	for _, job := range stored {
-		if job.Kind == checkpoint.CheckKeys {
-			e.check.status = awaitingRepairs
+		if job.Kind != checkpoint.Copy {
 			continue
 		}
 		e.jobs.add(job.JobID)
@@ -91,7 +91,7 @@ func (e *Engine) queueJobs() {
 
 // copiesGoFirst reports whether changes must still wait for the first copy.
 func (e *Engine) copiesGoFirst() bool {
-	return e.opts.SnapshotOrder == BeforeStream && e.jobs.first > 0
+	return e.opts.SnapshotOrder == BeforeStream && e.jobs.first > 0 && len(e.stream.unexplained) == 0
 }
 
 // describeJobs fills the places of the next turn. Cutting a large collection
@@ -133,6 +133,14 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	d := j.described
 	e.noteAlias(j.id.Namespace, d.Collection.UUID, d.Collection.SeenAt)
 	job, _ := e.emitted.Job(j.id)
+	if job.Reason != cdc.Backfill && d.Collection.Exists() && e.emitted.Collections[j.id.Namespace].Status != checkpoint.Confirmed && job.UUID != d.Collection.UUID {
+		e.track(j.id.Namespace)
+	}
+	if job.Planned() && job.UUID != d.Collection.UUID && job.UUID != cdc.NoUUID && d.Collection.Exists() {
+		// Resharding gives no drop or rename that would say so.
+		e.sweepIsDue(j.id.Namespace, cdc.Replaced)
+	}
+	e.meet(d.Collection)
 	if job.Planned() && job.UUID == d.Collection.UUID {
 		return job
 	}
@@ -145,7 +153,9 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	if !sameCollection || e.opts.ChangedAt.Of(j.id.Namespace.Collection) == "" {
 		job.Since = 0
 	}
-	e.announce(copyEvent("snapshot_start", job), checkpoint.Schedule{Job: job})
+	e.flushEdits()
+	e.edit(checkpoint.Schedule{Job: job})
+	e.announce(copyEvent("snapshot_start", job))
 	return job
 }
 
@@ -156,14 +166,23 @@ func (e *Engine) finishCopy(j *job, job checkpoint.Job) {
 		e.jobs.first--
 	}
 	ns := j.id.Namespace
-	edits := []checkpoint.Edit{checkpoint.Finish{Job: j.id}}
-	switch c := e.emitted.Collections[ns]; {
-	case job.UUID != cdc.NoUUID && job.Reason != cdc.Backfill:
-		edits = append(edits, checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: job.UUID})
-	case c.Status == checkpoint.Awaited, c.Status == checkpoint.Vanished && e.check.status == notDue:
-		edits = append(edits, e.gone(ns, len(c.Jobs)-1))
+	others := false
+	for id := range e.jobs.failures {
+		if others = job.Backfill != "" && id.Backfill == job.Backfill; others || job.Backfill == "" {
+			break
+		}
 	}
-	e.announce(copyEvent("snapshot_end", job), edits...)
+	e.flushEdits()
+	e.edit(checkpoint.Finish{Job: j.id, Last: job.Backfill != "" && !others})
+	if job.UUID != cdc.NoUUID && job.Reason != cdc.Backfill {
+		e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: job.UUID})
+	}
+	if keys := e.keys(); keys.Status != checkpoint.NoKeys {
+		keys.CopiedBy = e.stream.clock
+		e.edit(checkpoint.SetKeys{Keys: keys})
+	}
+	e.forgetIfGone(ns)
+	e.announce(copyEvent("snapshot_end", job))
 }
 
 func (e *Engine) copyFailed(j *job, err error) {
@@ -190,6 +209,6 @@ func (e *Engine) copyFailed(j *job, err error) {
 }
 
 func copyEvent(operation string, job checkpoint.Job) *cdc.Control {
-	copying := &cdc.Copying{Reason: job.Reason, Backfill: job.Backfill, Complete: !job.Filtered(), StartedAt: cdc.OperationTime(job.Started)}
+	copying := &cdc.Copying{Reason: job.Reason, Backfill: job.Label(), Complete: !job.Filtered(), StartedAt: cdc.OperationTime(job.Started)}
 	return &cdc.Control{Operation: operation, Database: job.Namespace.Database, Collection: job.Namespace.Collection, Copying: copying, Time: job.Started}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -9,29 +10,32 @@ import (
 )
 
 var (
+	sweepKeys  = checkpoint.JobID{Kind: checkpoint.SweepKeys}
 	checkKeys  = checkpoint.JobID{Kind: checkpoint.CheckKeys}
 	checkRetry = backOff{first: time.Second, longest: time.Minute}
 )
 
-// keyCheck runs the job that finds the deletes of a gap among the keys that the
-// destination lists. If it fails, it lists them again.
+// keyCheck runs a job that asks the source about keys, and emits a delete for
+// each that it lacks: the sweep of the remembered keys, or the check of known_keys.
 type keyCheck struct {
+	id       checkpoint.JobID
 	status   checkStatus
 	failures int
 	retryAt  time.Time
-	// mark is the emission that must be delivered before the listing: a key that
-	// reached the destination after it would never be checked.
-	mark uint64
+	// mark and target are what the job waits for before it begins.
+	mark   uint64
+	target cdc.Time
 
 	task    Task
 	listing KeysListed
-	// begun says that this listing has had a turn.
-	begun bool
+	// begun says that the task has had a turn. The job had passed doneBefore keys by then.
+	begun      bool
+	doneBefore int64
 	// seenAt is the cluster time of the task's last event.
 	seenAt cdc.Time
 	// next has arrived and is not yet accepted.
 	next *KeysChecked
-	// spared holds the listed collections whose keys are not deleted.
+	// spared holds the collections of known_keys whose keys are not deleted.
 	spared []cdc.Namespace
 }
 
@@ -39,22 +43,50 @@ type checkStatus uint8
 
 const (
 	notDue checkStatus = iota
-	awaitingRepairs
+	awaitingOthers
+	awaitingStream
 	awaitingAcks
 	listing
 	awaitingTurn
 	checking
 )
 
+func keysOf(id checkpoint.JobID) string {
+	if id == sweepKeys {
+		return "remembered keys"
+	}
+	return "known keys"
+}
+
+// queueChecks resets both jobs for a new connection.
+func (e *Engine) queueChecks() {
+	e.sweep, e.check = keyCheck{id: sweepKeys, status: awaitingOthers}, keyCheck{id: checkKeys}
+	if _, stored := e.emitted.Job(checkKeys); stored {
+		e.check.status = awaitingOthers
+	}
+}
+
+func (e *Engine) checkOf(task Task) *keyCheck {
+	for _, k := range [...]*keyCheck{&e.sweep, &e.check} {
+		if k.task == task {
+			return k
+		}
+	}
+	return nil
+}
+
+// prepareCheck lists the known keys once the destination has all that was emitted:
+// a key that reached it after the listing would never be checked.
 func (e *Engine) prepareCheck() {
 	k := &e.check
-	if k.status == awaitingRepairs && e.due(k.retryAt) && !e.repairing() {
-		k.status, k.mark = awaitingAcks, e.outgoing.accepted
+	sweeping := e.sweep.status != notDue && e.sweep.failures == 0
+	if k.status == awaitingOthers && !e.holdsDeletes() && e.due(k.retryAt) && !sweeping && !e.repairing() {
+		k.status, k.mark = awaitingAcks, e.mark()
 		e.logf(Info, "Listing the known keys, once the messages sent so far are acknowledged")
 	}
 	if k.status == awaitingAcks && e.outgoing.delivered >= k.mark {
 		k.status, k.task = listing, e.newTask()
-		e.command(ListKeys{Task: k.task})
+		e.command(CheckKnownKeys{Task: k.task})
 	}
 }
 
@@ -68,54 +100,69 @@ func (e *Engine) repairing() bool {
 }
 
 func (e *Engine) onKeysListed(listed KeysListed) {
-	if k := &e.check; listed.Task == k.task {
+	if k := e.checkOf(listed.Task); k != nil {
 		k.status, k.listing, k.seenAt = awaitingTurn, listed, listed.SeenAt
 		e.stream.clock = cdc.Later(e.stream.clock, listed.SeenAt)
 	}
 }
 
-// checkIsReady makes a listing with an absent collection wait for the stream,
+// readyChecks makes a listing with an absent collection wait for the stream,
 // which may yet report that it went after the gap, and so keeps its rows.
-func (e *Engine) checkIsReady() bool {
-	k := &e.check
-	return k.status == awaitingTurn && (!k.listing.Absent || e.emitted.Position.Timestamp().After(k.listing.SeenAt))
+func (e *Engine) readyChecks() (ready []*keyCheck) {
+	for _, k := range [...]*keyCheck{&e.sweep, &e.check} {
+		if k.status == awaitingTurn && (!k.listing.Absent || e.reached(k.listing.SeenAt)) {
+			ready = append(ready, k)
+		}
+	}
+	return ready
 }
 
-func (e *Engine) beginChecking() {
-	k := &e.check
+func (e *Engine) beginChecking(k *keyCheck) {
 	if !k.begun {
-		plan := checkpoint.Plan{Started: e.turn.after, Ranges: []cdc.Range{{}}, Estimated: k.listing.Total}
-		job := checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap, Plan: plan}
-		e.record(checkpoint.Schedule{Job: job})
+		job, _ := e.emitted.Job(k.id)
+		if k.id == checkKeys {
+			job.Plan = checkpoint.Plan{Started: e.turn.after, Estimated: k.listing.Total}
+			e.edit(checkpoint.Schedule{Job: job})
+		}
+		k.begun, k.doneBefore = true, job.Done
 		e.watch(job)
 	}
-	k.status, k.begun = checking, true
+	k.status = checking
 	e.command(Next{Task: k.task, After: e.turn.after})
 }
 
 func (e *Engine) onKeysChecked(checked KeysChecked) {
-	if k := &e.check; checked.Task == k.task {
+	if k := e.checkOf(checked.Task); k != nil {
 		k.next, k.seenAt = &checked, checked.SeenAt
 		e.stream.clock = cdc.Later(e.stream.clock, checked.SeenAt)
 	}
 }
 
-func (e *Engine) acceptCheckedKeys() {
-	k, checked := &e.check, e.check.next
-	k.next, e.turn.askedAt = nil, e.now
-	job, _ := e.emitted.Job(checkKeys)
+func (e *Engine) acceptCheckedKeys(k *keyCheck) {
+	checked := k.next
+	k.next, k.failures, e.turn.askedAt = nil, 0, e.now
+	if checked.Damaged {
+		e.keysAreDamaged()
+	}
+	job, _ := e.emitted.Job(k.id)
 	for _, missing := range checked.Missing {
-		if e.spares(missing.Collection) {
+		reason, deletes := e.reasonToDelete(k, missing.Collection)
+		if !deletes {
 			continue
 		}
-		origin := &cdc.Origin{Collection: missing.Collection, Reason: cdc.Gap, Started: job.Started, After: e.turn.after}
+		e.noteAlias(missing.Collection.Namespace, missing.Collection.UUID, missing.Collection.SeenAt)
+		origin := &cdc.Origin{Collection: missing.Collection, Reason: reason, Backfill: k.id.Label(), Started: job.Started, After: e.turn.after}
 		e.accept(emission{content: cdc.Content{Deletes: missing.Keys, Origin: origin}})
-		e.reports.meters[checkKeys].deleted += len(missing.Keys)
+		e.accept(emission{content: cdc.Content{Reads: missing.Documents, Origin: origin}})
+		e.reports.meters[k.id].deleted += len(missing.Keys)
 	}
-	e.accept(emission{edits: []checkpoint.Edit{checkpoint.Progress{Job: checkKeys, Done: checked.Done}}})
+	job.Done, job.Piece = k.doneBefore+checked.Done, checked.Piece
+	e.accept(emission{edits: []checkpoint.Edit{checkpoint.Schedule{Job: job}}})
 
 	switch {
-	case checked.Done == k.listing.Total:
+	case k.id == sweepKeys && job.Piece > job.LastPiece:
+		e.finishSweep()
+	case k.id == checkKeys && checked.Done == k.listing.Total:
 		e.finishCheck()
 	case e.now.After(e.turn.until):
 		k.status = awaitingTurn
@@ -124,37 +171,47 @@ func (e *Engine) acceptCheckedKeys() {
 	}
 }
 
-// spares reports whether a collection is absent for another reason than the gap.
-// A drop or a rename emits no deletes.
-func (e *Engine) spares(coll *cdc.Collection) bool {
-	k, ns := &e.check, coll.Namespace
-	if coll.Exists() || e.emitted.Collections[ns].Status == checkpoint.Vanished {
-		return false
+// reasonToDelete spares the rows of an absent collection, unless on_drop asks for
+// their deletes, or known_keys lists them and the collection went in the gap.
+func (e *Engine) reasonToDelete(k *keyCheck, coll *cdc.Collection) (reason cdc.Reason, deletes bool) {
+	ns := coll.Namespace
+	c := e.emitted.Collections[ns]
+	deletes = coll.Exists() || e.opts.OnDrop == DeleteRows
+	if k.id == sweepKeys {
+		return c.Sweep.Reason, deletes && c.Sweep.Due()
 	}
-	if !slices.Contains(k.spared, ns) {
+	deletes = deletes || c.Status == checkpoint.Vanished
+	if !deletes && !slices.Contains(k.spared, ns) {
 		k.spared = append(k.spared, ns)
 		e.logf(Warn, "gap_repair.known_keys lists collection %q, which does not exist and did not go in the gap; its keys are not deleted", ns.Collection)
 	}
-	return true
+	return cdc.Gap, deletes
 }
 
 func (e *Engine) finishCheck() {
 	e.end(&e.check.task)
-	e.check = keyCheck{}
-	edits := []checkpoint.Edit{checkpoint.Finish{Job: checkKeys}}
+	e.check = keyCheck{id: checkKeys}
+	e.edit(checkpoint.Finish{Job: checkKeys})
+	e.edit(checkpoint.SetDoubts{})
 	for _, ns := range e.emitted.Namespaces() {
-		if c := e.emitted.Collections[ns]; c.Status == checkpoint.Vanished {
-			edits = append(edits, e.gone(ns, len(c.Jobs)))
-		}
+		e.forgetIfGone(ns)
 	}
-	e.record(edits...)
 }
 
-func (e *Engine) checkFailed(err error) {
-	e.end(&e.check.task)
-	failures := e.check.failures + 1
-	wait := checkRetry.after(failures)
-	e.check = keyCheck{status: awaitingRepairs, failures: failures, retryAt: e.now.Add(wait)}
+func (e *Engine) checkFailed(k *keyCheck, err error) {
+	e.end(&k.task)
+	if k.id == sweepKeys && errors.Is(err, cdc.ErrReplaced) {
+		// It goes on with what has the name now.
+		*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures}
+		return
+	}
+	wait := checkRetry.after(k.failures + 1)
+	*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures + 1, retryAt: e.now.Add(wait)}
+	if k.id == sweepKeys {
+		e.command(CountError{RememberedKeysError})
+		e.logf(Error, "%v. Some deletes are not recovered yet; the sweep goes on in %v", err, wait)
+		return
+	}
 	e.command(CountError{KnownKeysError})
 	e.logf(Error, "gap_repair.known_keys: %v. The deletes of the gap are not recovered yet; the listing starts again in %v", err, wait)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -22,6 +23,9 @@ type link struct {
 	// lost is set from when the position is found lost until the gap is passed.
 	lost *cdc.LostError
 
+	// lastChange is the time of the last change that was accepted.
+	lastChange cdc.Time
+
 	// start is how the engine began. It is nil once the state has been fitted to
 	// the configuration, which takes the first connection.
 	start *start
@@ -38,7 +42,9 @@ const (
 	open
 )
 
-func newLink(stored *checkpoint.Checkpoint) link { return link{start: startOf(stored)} }
+func newLink(stored *checkpoint.Checkpoint, state *checkpoint.State) link {
+	return link{start: startOf(stored), lastChange: state.LastEvent.Time}
+}
 
 func (e *Engine) connect() {
 	l := &e.link
@@ -54,11 +60,14 @@ func (e *Engine) connect() {
 	if l.lost != nil {
 		if err := e.opts.RefuseGap(e.emitted, l.lost, e.now); err != nil {
 			e.disconnect(LostPositionError, err)
+			e.giveUp(err)
 			return
 		}
 		c.After = cdc.NoPosition
 	} else if c.After == cdc.NoPosition {
 		c.At = e.opts.StartAt
+	} else {
+		c.LastChange, c.Shards = l.lastChange, e.emitted.Shards
 	}
 	if c.Review {
 		c.Backfills = e.opts.UnfinishedBackfills(e.emitted)
@@ -76,20 +85,19 @@ func (e *Engine) onOpened(o Opened) {
 	for _, warning := range o.Warnings {
 		e.logf(Warn, "%s", warning)
 	}
+	e.stream = newStream(o.SeenAt)
 	if l.start != nil {
 		e.fit(l.start, o)
-		l.start = nil
+		l.start, e.ending.startedAt = nil, o.SeenAt
 	}
 	if l.lost != nil {
 		e.passGap(o)
-		l.lost = nil
+		l.lost, l.lastChange = nil, cdc.Time{}
 	}
-	e.stream = newStream()
-	for _, coll := range o.Collections {
-		e.noteAlias(coll.Namespace, coll.UUID, coll.SeenAt)
-		e.meet(coll)
-		e.stream.clock = cdc.Later(e.stream.clock, coll.SeenAt)
+	if !slices.Equal(o.Shards, e.emitted.Shards) {
+		e.edit(checkpoint.SetShards{Shards: o.Shards})
 	}
+	e.meetListed(o)
 	e.queueJobs()
 	l.status = storing
 }
@@ -138,5 +146,7 @@ func (e *Engine) endTasks() {
 		e.end(&j.task)
 	}
 	e.end(&e.check.task)
+	e.end(&e.sweep.task)
+	e.endUpkeep()
 	e.turn, e.jobs.active = turn{}, nil
 }

@@ -29,6 +29,11 @@ type Options struct {
 	ChangedAt cdc.PerCollection[string]
 	Margin    time.Duration
 	KnownKeys bool
+	// KeyBytes bounds the remembered keys. Zero remembers none. The source's keys
+	// are listed anew once half of them are stale, and LeastStale at least.
+	KeyBytes, LeastStale int64
+	OnDrop               DropAction
+	StopWhen             StopWhen
 
 	// Filters holds a digest of each collection's filter, to notice an edit.
 	Filters cdc.PerCollection[string]
@@ -46,7 +51,8 @@ type Options struct {
 
 // Backfill is a copy that the user asked for by id.
 type Backfill struct {
-	ID        string
+	ID string
+	// Namespace has no Database if the backfill is for every database.
 	Namespace cdc.Namespace
 	// Filter is nil to copy every document.
 	Filter cdc.Document
@@ -79,4 +85,23 @@ const (
 	Fail   GapAction = "fail"
 	Reset  GapAction = "reset"
 	Repair GapAction = "repair"
+)
+
+// DropAction says what becomes of the rows of a collection that is dropped or renamed away.
+type DropAction string
+
+// The values of on_drop.
+const (
+	KeepRows   DropAction = "keep"
+	DeleteRows DropAction = "delete"
+)
+
+// StopWhen says when the input ends by itself.
+type StopWhen string
+
+// The values of stop_when.
+const (
+	Never    StopWhen = "never"
+	Copied   StopWhen = "copied"
+	CaughtUp StopWhen = "caught_up"
 )

@@ -25,7 +25,7 @@ type meter struct {
 func (e *Engine) watch(job checkpoint.Job) {
 	r := &e.reports
 	m := r.meters[job.JobID]
-	if m != nil && m.started == job.Started && job.Kind == checkpoint.Copy {
+	if m != nil && m.started == job.Started && job.Kind != checkpoint.CheckKeys {
 		return
 	}
 	if m == nil {
@@ -61,8 +61,8 @@ func (e *Engine) reportEdit(edit checkpoint.Edit) {
 	}
 	delete(r.meters, job.JobID)
 	r.watched = slices.DeleteFunc(r.watched, func(id checkpoint.JobID) bool { return id == job.JobID })
-	if job.Kind == checkpoint.CheckKeys {
-		e.logf(Info, "Checked the %d known keys, and emitted a delete for %d of them", job.Done, m.deleted)
+	if job.Kind != checkpoint.Copy {
+		e.logf(Info, "Checked the %d %s, and emitted a delete for %d of them", job.Done, keysOf(job.JobID), m.deleted)
 		return
 	}
 	// A filter does not count what it skips in its last stride.
@@ -95,7 +95,7 @@ func (e *Engine) reportProgress() {
 		if id.Kind == checkpoint.Copy {
 			e.logf(Info, "Copying %s: %s", nameOf(job), m.describe(e.now, job, "documents"))
 		} else {
-			e.logf(Info, "Checking the known keys: %s", m.describe(e.now, job, "keys"))
+			e.logf(Info, "Checking the %s: %s", keysOf(id), m.describe(e.now, job, "keys"))
 		}
 	}
 }
@@ -111,8 +111,8 @@ func (m *meter) describe(now time.Time, job checkpoint.Job, unit string) string 
 }
 
 func nameOf(job checkpoint.Job) string {
-	if job.Backfill != "" {
-		return fmt.Sprintf("collection %q (backfill %q)", job.Namespace.Collection, job.Backfill)
+	if job.Label() != "" {
+		return fmt.Sprintf("collection %q (backfill %q)", job.Namespace.Collection, job.Label())
 	}
 	return fmt.Sprintf("collection %q (%s)", job.Namespace.Collection, job.Reason)
 }

@@ -29,7 +29,7 @@ type reports struct {
 	meters  map[checkpoint.JobID]*meter
 	watched []checkpoint.JobID
 
-	holds, rejections, acks, source pace
+	holds, rejections, acks, source, doubts pace
 }
 
 func newReports(now time.Time) reports {
@@ -69,6 +69,8 @@ func (e *Engine) report() {
 	}
 	e.command(health)
 	e.reportProgress()
+	e.reportDoubts()
+	e.reportSilentCache()
 	e.reportSilentOutput()
 	e.reportSilentSource()
 }
@@ -112,7 +114,7 @@ func (e *Engine) awaited() (what string, since time.Time, waits bool) {
 	case t.owner == jobsTurn && len(t.cursors) > 0:
 		return fmt.Sprintf("a read for the copy of collection %q", t.cursors[0].job.id.Namespace.Collection), t.askedAt, true
 	case t.owner == jobsTurn:
-		return "checking the known keys", t.askedAt, true
+		return "a check of keys", t.askedAt, true
 	case e.copiesGoFirst() && len(e.jobs.active) > 0:
 		j := e.jobs.active[0]
 		return fmt.Sprintf("cutting collection %q into ranges", j.id.Namespace.Collection), j.describedAt, true
@@ -129,6 +131,7 @@ func (e *Engine) reportRejection(m *cdc.Message, cause error) {
 	}
 	e.command(CountError{RejectedError})
 	if !e.opts.ReplayNacks {
+		e.ending.dropped++
 		e.command(CountError{DroppedError})
 		e.logf(Error, "Dropped a rejected message, because auto_replay_nacks is false: %s: %v", what, cause)
 	} else if e.reports.rejections.allows(e.now, rejectionsEvery) {

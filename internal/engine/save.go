@@ -26,6 +26,10 @@ type saving struct {
 	// urgent asks for a write at once, and acks says that a message is among the unsaved.
 	urgent, acks bool
 
+	// writing is the count of delivered emissions that the write under way covers,
+	// and stored that of the last one to succeed.
+	writing, stored uint64
+
 	status    saveStatus
 	lastAt    time.Time
 	failed    bool
@@ -60,7 +64,7 @@ func (e *Engine) save() {
 		return
 	case e.stopping && !s.unsaved:
 		s.status = savedLast
-		e.command(Stopped{})
+		e.command(Stopped{Err: e.ending.partial})
 		return
 	case e.stopping:
 		s.status = savingLast
@@ -70,13 +74,17 @@ func (e *Engine) save() {
 		return
 	}
 	update := checkpoint.Update{Head: e.acked.Head, Collections: make(map[cdc.Namespace]*checkpoint.Collection, len(s.changed))}
+	// The log only grows, so its end need not wait for any ack.
+	if update.Head.Keys.Status != checkpoint.NoKeys {
+		update.Head.Keys.End, update.Head.Keys.Stale = e.memory.end, e.memory.stale
+	}
 	for ns := range s.changed {
 		update.Collections[ns] = nil
 		if c, tracked := e.acked.Collections[ns]; tracked {
 			update.Collections[ns] = &c
 		}
 	}
-	s.changed, s.lastAt = map[cdc.Namespace]bool{}, e.now
+	s.changed, s.lastAt, s.writing = map[cdc.Namespace]bool{}, e.now, e.outgoing.delivered
 	s.unsaved, s.urgent, s.acks = false, false, false
 	e.command(Save{Update: update})
 }
@@ -85,7 +93,7 @@ func (e *Engine) saveIsDue() bool {
 	s := &e.saving
 	switch {
 	case !s.everSaved:
-		return e.link.status == storing
+		return e.link.status == storing && e.memory.recalled
 	case s.failed:
 		return e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, saveRetry)))
 	default:
@@ -99,13 +107,14 @@ func (e *Engine) onSaved(saved Saved) {
 	s.unsaved = s.unsaved || s.failed
 	if s.status == savingLast {
 		s.status = savedLast
-		e.command(Stopped(saved))
+		e.command(Stopped{Err: cmp.Or(saved.Err, e.ending.partial)})
 		return
 	}
 	s.status = notSaving
 	switch {
 	case !s.failed:
-		s.everSaved = true
+		s.everSaved, s.stored = true, s.writing
+		e.answerStored()
 	case e.stopping:
 	case !s.everSaved:
 		e.disconnect(ConnectError, saved.Err)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -19,14 +20,23 @@ type stream struct {
 	clock cdc.Time
 
 	// A description may be of a collection that came by a rename which the stream
-	// has yet to report. So its UUID is confirmed only once the position has
-	// passed it. waiting is in the order met, and an entry counts while it is the
-	// one in unconfirmed.
-	unconfirmed map[cdc.Namespace]*cdc.Collection
-	waiting     []*cdc.Collection
+	// has yet to report. So it is compared with the state only once the position
+	// has passed it. waiting is in the order met, and an entry counts while it is
+	// the one in met.
+	met     map[cdc.Namespace]*cdc.Collection
+	waiting []*cdc.Collection
+
+	// unexplained holds the checkpoint's UUIDs if the listing, at the time listedAt,
+	// had none of them, until an event shows that the deployment once had one.
+	unexplained map[cdc.UUID]bool
+	listedAt    cdc.Time
+	// pages counts those that have been accepted.
+	pages int
 }
 
-func newStream() stream { return stream{unconfirmed: map[cdc.Namespace]*cdc.Collection{}} }
+func newStream(listedAt cdc.Time) stream {
+	return stream{met: map[cdc.Namespace]*cdc.Collection{}, clock: listedAt, listedAt: listedAt}
+}
 
 func (e *Engine) beginStream() {
 	e.askForPage()
@@ -51,75 +61,47 @@ func (e *Engine) onStreamPage(page StreamPage) {
 // acceptStreamPage fixes the place of the next page in the output.
 func (e *Engine) acceptStreamPage() {
 	s, page, before := &e.stream, e.stream.next.Page, e.emitted.Position
+	if e.isOtherDeployment(&page) {
+		page.Err = &cdc.LostError{Position: before, OtherHistory: noSharedCollection}
+	}
 	if page.Err != nil {
 		e.linkFailed(ReadError, page.Err)
 		return
 	}
 	e.askForPage()
+	if e.holdsDeletes() {
+		// Their keys stay remembered, and the sweep that waits will find them.
+		page.Changes = slices.DeleteFunc(page.Changes, func(c cdc.Change) bool { return c.Operation == cdc.Delete })
+	}
+	s.pages++
 	s.behind = page.Behind
 	e.turn.busy = e.turn.busy || len(page.Changes) > 0
 
-	first := 0
+	first, run := 0, emission{partial: checkpoint.Advance{}}
 	for i := range page.Changes {
 		c := &page.Changes[i]
-		s.clock = cdc.Later(s.clock, c.Time)
+		s.clock, e.link.lastChange = cdc.Later(s.clock, c.Time), c.Time
 		if !c.Operation.OnDocument() {
-			e.accept(changesOf(page.Changes[first:i]))
+			run.content.Changes = page.Changes[first:i]
+			e.accept(run)
 			e.restructure(c)
-			first = i + 1
+			first, run = i+1, emission{partial: checkpoint.Advance{}}
 		} else if i == first || c.Collection != page.Changes[i-1].Collection || c.UUID != page.Changes[i-1].UUID {
-			e.noteAlias(c.Namespace, c.UUID, c.Time)
-			e.meet(c.Collection)
+			e.meetChange(c)
+			e.noteUnlisted(&run, c.Namespace)
 		}
 	}
-	last := changesOf(page.Changes[first:])
-	last.edits, last.asOf = []checkpoint.Edit{checkpoint.Advance{Position: page.Position}}, page.AsOf
-	e.accept(last)
+	run.content.Changes, run.edits, run.asOf = page.Changes[first:], []checkpoint.Edit{checkpoint.Advance{Position: page.Position}}, page.AsOf
+	e.accept(run)
 	if e.emitted.Position > before {
 		e.link.failures = 0
 	}
 	e.confirm()
 }
 
-func changesOf(changes []cdc.Change) emission {
-	return emission{content: cdc.Content{Changes: changes}, partial: checkpoint.Advance{}}
-}
-
-// meet notes a collection that has been listed or has a change.
-func (e *Engine) meet(coll *cdc.Collection) {
-	ns, s := coll.Namespace, &e.stream
-	c := e.emitted.Collections[ns]
-	if c.Status == checkpoint.Confirmed {
-		return
-	}
-	if c.Status != checkpoint.Unconfirmed && c.Status != checkpoint.Vanished {
-		e.accept(emission{edits: []checkpoint.Edit{checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed}}})
-	}
-	if coll.Exists() && s.unconfirmed[ns] == nil {
-		s.unconfirmed[ns], s.waiting = coll, append(s.waiting, coll)
-	}
-}
-
-// confirm records the UUIDs that the position has passed. Without one, a repair
-// reads the whole collection.
-func (e *Engine) confirm() {
-	s, reached := &e.stream, e.emitted.Position.Timestamp()
-	var edits []checkpoint.Edit
-	for len(s.waiting) > 0 && !s.waiting[0].SeenAt.After(reached) {
-		coll := s.waiting[0]
-		s.waiting[0] = nil
-		s.waiting = s.waiting[1:]
-		if s.unconfirmed[coll.Namespace] != coll {
-			continue
-		}
-		delete(s.unconfirmed, coll.Namespace)
-		// A copy confirms its collection itself, when it has finished.
-		_, copying := e.emitted.Job(checkpoint.JobID{Namespace: coll.Namespace, Kind: checkpoint.Copy})
-		if c, tracked := e.emitted.Collections[coll.Namespace]; tracked && !copying && c.Status != checkpoint.Confirmed {
-			edits = append(edits, checkpoint.Track{Namespace: coll.Namespace, Status: checkpoint.Confirmed, UUID: coll.UUID})
-		}
-	}
-	if len(edits) > 0 {
-		e.accept(emission{edits: edits})
-	}
+// reached reports whether every change up to a time is accepted.
+func (e *Engine) reached(t cdc.Time) bool {
+	// The changes of a transaction share a time, so to be at it may not be enough.
+	at := e.emitted.Position.Timestamp()
+	return at.After(t) || at.Equal(t) && e.stream.pages > 0 && !e.stream.behind
 }

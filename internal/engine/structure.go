@@ -1,72 +1,78 @@
 package engine
 
 import (
+	"strings"
+
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// restructure handles a drop or a rename. Neither emits deletes.
+// restructure handles an event on a whole collection or database.
 func (e *Engine) restructure(c *cdc.Change) {
-	if c.Operation == cdc.Create || c.Operation == cdc.Rekey {
-		return
-	}
-	edits := append([]checkpoint.Edit{checkpoint.Advance{Position: c.Position()}}, e.aliasesAfter(c)...)
-	left, arrived := e.opts.Scope.Captures(c.Namespace), e.opts.Scope.Captures(c.To)
-	if !left && !arrived && c.Operation != cdc.DropDatabase {
-		e.accept(emission{edits: edits})
-		return
-	}
-	control := &cdc.Control{Operation: string(c.Operation), Database: e.opts.Scope.Database, Time: c.Time, Identity: string(c.Token)}
-	if arrived {
-		control.Collection = c.To.Collection
-		edits = append(edits, checkpoint.Track{Namespace: c.To, Status: checkpoint.Unconfirmed})
-		e.outdate(c.To)
-	}
-	if left {
-		control.Collection = c.Namespace.Collection
-		edits = append(edits, e.gone(c.Namespace, len(e.emitted.Collections[c.Namespace].Jobs)))
-		e.outdate(c.Namespace)
-	}
-
-	from, to := c.Namespace.Collection, c.To.Collection
-	switch {
-	case c.Operation == cdc.DropDatabase:
-		control.Operation = "drop_database"
-		e.logf(Warn, "Database %q was dropped; no deletes are emitted for it, and capture goes on", c.Namespace.Database)
-	case c.Operation == cdc.Drop:
-		e.logf(Warn, "Collection %q was dropped; no deletes are emitted for it, and it is captured again once it is created", from)
-	case arrived && !e.opts.Snapshot:
-		e.logf(Warn, "Collection %q was renamed to %q; its documents are not emitted under that name, because stream_snapshot is false", from, to)
-	default:
-		e.logf(Warn, "Collection %q was renamed to %q; no deletes are emitted for that", from, to)
-	}
-	if c.Operation == cdc.Rename {
-		control.Renamed = &cdc.Renamed{From: cdc.Name(c.Namespace), To: cdc.Name(c.To)}
-	}
-	if arrived && e.opts.Snapshot {
-		job := newCopy(c.To, cdc.Initial, false)
-		edits = append(edits, checkpoint.Schedule{Job: job})
-		e.jobs.add(job.JobID)
-	}
-	e.announce(control, edits...)
-}
-
-// gone returns the edit for a name that no collection has any more. Only one
-// that is listed, or that has jobs to finish, stays in the state.
-func (e *Engine) gone(ns cdc.Namespace, jobs int) checkpoint.Edit {
-	if e.opts.Scope.Lists(ns) || jobs > 0 {
-		return checkpoint.Track{Namespace: ns, Status: checkpoint.Awaited}
-	}
-	return checkpoint.Forget{Namespace: ns}
-}
-
-// outdate drops the descriptions of a name that now stands for another collection.
-func (e *Engine) outdate(ns cdc.Namespace) {
-	delete(e.stream.unconfirmed, ns)
-	for _, j := range e.jobs.active {
-		if j.id.Namespace == ns {
-			e.end(&j.task)
-			j.described = nil
+	e.flushEdits()
+	scope := e.opts.Scope
+	from, to := scope.Captures(c.Namespace), scope.Captures(c.To)
+	var control *cdc.Control
+	switch c.Operation {
+	case cdc.Create, cdc.Rekey:
+		if from {
+			e.meetChange(c)
 		}
+	case cdc.DropDatabase:
+		if scope.HasDatabase(c.Namespace.Database) {
+			control = &cdc.Control{Operation: "drop_database", Database: c.Namespace.Database}
+			e.logf(Warn, "Database %q was dropped; %s, and capture goes on", c.Namespace.Database, e.fateOfRows())
+		}
+	default:
+		e.aliasesAfter(c)
+		if from || to {
+			control = e.dropOrRename(c, from, to)
+		}
+	}
+	e.edit(checkpoint.Advance{Position: c.Position()})
+	if control != nil {
+		control.Time, control.Identity = c.Time, string(c.Token)
+	}
+	e.announce(control)
+}
+
+// dropOrRename is told which of the two names are captured.
+func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
+	subject := c.To
+	if to {
+		e.replace(c.To, cdc.Replaced)
+	}
+	if from {
+		subject = c.Namespace
+		e.leave(c.Namespace)
+		e.forgetIfGone(c.Namespace)
+	}
+	control := &cdc.Control{Operation: string(c.Operation), Database: subject.Database, Collection: subject.Collection}
+	if c.Operation == cdc.Drop {
+		e.logf(Warn, "Collection %q was dropped; %s, and it is captured again once it is created", subject.Collection, e.fateOfRows())
+		return control
+	}
+	var fates []string
+	if from {
+		fates = append(fates, "under the old name, "+e.fateOfRows())
+	}
+	if to && e.opts.Snapshot {
+		fates = append(fates, "it is copied under the new name")
+	} else if to {
+		fates = append(fates, "its documents are not emitted under the new name, because stream_snapshot is false")
+	}
+	e.logf(Warn, "Collection %q was renamed to %q; %s", c.Namespace.Collection, c.To.Collection, strings.Join(fates, "; "))
+	control.Renamed = &cdc.Renamed{From: cdc.Name(c.Namespace), To: cdc.Name(c.To)}
+	return control
+}
+
+func (e *Engine) fateOfRows() string {
+	switch {
+	case e.opts.OnDrop == DeleteRows:
+		return "its rows are deleted"
+	case e.opts.KeyBytes > 0:
+		return "its rows stay until the name is in use again"
+	default:
+		return "no deletes are emitted for it"
 	}
 }

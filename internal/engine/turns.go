@@ -63,22 +63,28 @@ func (e *Engine) takeTurns() bool {
 		return false
 	}
 	t, room := &e.turn, len(e.outgoing.queue) == 0
-	if t.owner == streamsTurn {
+	// Until the stream has shown whose deployment this is, no job may act on it.
+	runsJobs := t.owner == streamsTurn && len(e.stream.unexplained) == 0
+	if runsJobs {
 		e.describeJobs()
+		e.prepareSweep()
 		e.prepareCheck()
+		e.tendMemory()
 	}
 	switch {
-	case t.owner == streamsTurn && e.jobsMayBegin():
+	case runsJobs && e.jobsMayBegin():
 		e.beginJobsTurn()
-	case t.owner == streamsTurn && room && e.stream.next != nil && !e.copiesGoFirst():
+	case t.owner == streamsTurn && room && e.stream.next != nil && !e.copiesGoFirst() && !e.workIsAccepted():
 		e.acceptStreamPage()
 	case t.owner == streamsTurn:
 		return false
 	case room && len(t.arrived) > 0:
 		e.acceptScanPage()
+	case room && e.sweep.next != nil:
+		e.acceptCheckedKeys(&e.sweep)
 	case room && e.check.next != nil:
-		e.acceptCheckedKeys()
-	case len(t.cursors) == 0 && e.check.status != checking:
+		e.acceptCheckedKeys(&e.check)
+	case len(t.cursors) == 0 && e.sweep.status != checking && e.check.status != checking:
 		e.endJobsTurn()
 	default:
 		return false
@@ -89,9 +95,9 @@ func (e *Engine) takeTurns() bool {
 // jobsMayBegin reports whether the stream's turn is over: a job is ready, and the
 // stream has reached the time at which it was described, or has no more changes.
 func (e *Engine) jobsMayBegin() bool {
-	ready, target := e.checkIsReady(), cdc.Time{}
-	if ready {
-		target = e.check.seenAt
+	ready, target := false, cdc.Time{}
+	for _, k := range e.readyChecks() {
+		ready, target = true, cdc.Later(target, k.seenAt)
 	}
 	describing, gathered := false, ready
 	for _, j := range e.jobs.active {
@@ -124,7 +130,7 @@ func (e *Engine) beginJobsTurn() {
 	if e.copiesGoFirst() {
 		length = soleTurn
 	}
-	checks := e.checkIsReady()
+	checks := e.readyChecks()
 	// A position can lie a tick past the cluster's time, which no read may name.
 	after := cdc.Earlier(e.emitted.Position.Timestamp(), e.stream.clock)
 	e.turn = turn{owner: jobsTurn, began: e.now, after: after, until: e.now.Add(length), askedAt: e.now}
@@ -136,8 +142,8 @@ func (e *Engine) beginJobsTurn() {
 		e.watch(job)
 		left = e.openCursors(j, job, left)
 	}
-	if checks {
-		e.beginChecking()
+	for _, k := range checks {
+		e.beginChecking(k)
 	}
 }
 

@@ -27,6 +27,7 @@ func (e *Encoder) change(c cdc.Change) (err error) {
 		operation: string(c.Operation), namespace: c.Collection.Namespace, schema: e.tracker.Value(),
 		time: c.Time, id: newEventID(e.hashed), key: c.Key, session: c.Session, transaction: c.Transaction,
 		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
+		adds: c.Operation == cdc.Insert || c.Derived,
 	}
 
 	switch {

@@ -28,7 +28,7 @@ func (e *Encoder) copied(from *cdc.Origin, operation string, key, doc bson.Raw, 
 	}
 	p := parts{
 		operation: operation, namespace: from.Collection.Namespace, reason: from.Reason, schema: e.tracker.Value(),
-		time: from.After, key: key, resume: resume, whole: !from.Collection.MayHaveTwins(),
+		time: from.After, key: key, resume: resume, whole: !from.Collection.MayHaveTwins(), adds: true,
 	}
 	e.hashed = append(e.appendCopyIdentity(e.hashed[:0], from, operation), key...)
 	p.id = newEventID(binary.BigEndian.AppendUint64(e.hashed, xxhash.Sum64(doc)))

@@ -65,8 +65,8 @@ type Encoder struct {
 // offsets say where each part ends; each begins where the one before it ends.
 type draft struct {
 	cdc.Message
-	bodyEnd                                                      int
-	timeEnd, idEnd, keyEnd, resumeEnd, transactionEnd, beforeEnd int
+	bodyEnd                                                                 int
+	timeEnd, idEnd, keyEnd, resumeEnd, transactionEnd, beforeEnd, rawKeyEnd int
 }
 
 // NewEncoder returns an encoder that widens the given schemas.
@@ -115,6 +115,7 @@ func (e *Encoder) messages() []cdc.Message {
 		m.Body, bodyAt = bodies[bodyAt:d.bodyEnd:d.bodyEnd], d.bodyEnd
 		m.Time, m.EventID, m.Key = upTo(d.timeEnd), upTo(d.idEnd), upTo(d.keyEnd)
 		m.Resume, m.Transaction, m.Before = upTo(d.resumeEnd), upTo(d.transactionEnd), upTo(d.beforeEnd)
+		m.RawKey = upTo(d.rawKeyEnd)
 	}
 	return messages
 }
@@ -129,10 +130,10 @@ type parts struct {
 	id        eventID
 	resume    []byte
 
-	key, before    bson.Raw
-	session        []byte
-	transaction    int64
-	whole, missing bool
+	key, before          bson.Raw
+	session              []byte
+	transaction          int64
+	whole, missing, adds bool
 }
 
 // finish adds a message whose body has just been appended to e.bodies.
@@ -163,6 +164,10 @@ func (e *Encoder) finish(p *parts) (err error) {
 		}
 	}
 	d.beforeEnd = len(e.text)
+	if !p.missing && p.operation != string(cdc.Delete) {
+		e.text, d.Adds = append(e.text, p.key...), p.adds
+	}
+	d.rawKeyEnd = len(e.text)
 	e.drafts = append(e.drafts, d)
 	return nil
 }

@@ -74,8 +74,8 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, s
 	c.Position, c.Time, c.Written, c.LastEvent = stored.Position, stored.Position.Time(), stored.Written, stored.LastEvent
 	c.AgeSeconds, c.FinishedBackfills = new(seconds(c.Time, time.Now())), stored.Backfills
 	for _, job := range stored.AllJobs() {
-		if job.Kind == checkpoint.CheckKeys {
-			c.KeysToCheck = true
+		if job.Kind != checkpoint.Copy {
+			c.KeysToCheck = c.KeysToCheck || job.Kind == checkpoint.CheckKeys
 			continue
 		}
 		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated)})

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// What the state knows of a collection changes here, when a listing or a change
+// shows that it has come, gone, been replaced, or has keys of another form.
+
+// meetListed notes the collections of a new connection, and those that it lacks.
+func (e *Engine) meetListed(o Opened) {
+	e.stream.unexplained = e.unshared(o.Collections)
+	for _, coll := range o.Collections {
+		e.noteAlias(coll.Namespace, coll.UUID, coll.SeenAt)
+		e.meet(coll)
+	}
+	for _, ns := range e.emitted.Namespaces() {
+		if status := e.emitted.Collections[ns].Status; e.stream.met[ns] == nil && (status == checkpoint.Confirmed || status == checkpoint.Unconfirmed) {
+			e.meet(&cdc.Collection{Namespace: ns, SeenAt: o.SeenAt})
+		}
+	}
+}
+
+func (e *Engine) meetChange(c *cdc.Change) {
+	e.noteAlias(c.Namespace, c.UUID, c.Time)
+	switch stored := e.emitted.Collections[c.Namespace]; {
+	case stored.Status == checkpoint.Confirmed && c.UUID != cdc.NoUUID && c.UUID != stored.UUID:
+		e.replace(c.Namespace, cdc.Replaced)
+	case stored.Status != checkpoint.Confirmed && stored.Status != checkpoint.Unconfirmed:
+		e.track(c.Namespace)
+	}
+	e.meet(c.Collection)
+}
+
+// meet notes a description. It may be newer than the position.
+func (e *Engine) meet(coll *cdc.Collection) {
+	ns, s := coll.Namespace, &e.stream
+	if s.met[ns] == coll {
+		return
+	}
+	s.met[ns], s.waiting, s.clock = coll, append(s.waiting, coll), cdc.Later(s.clock, coll.SeenAt)
+	c, tracked := e.emitted.Collections[ns]
+	if !coll.Exists() || !tracked || slices.Equal(c.Key, coll.KeyFields()) {
+		return
+	}
+	e.edit(checkpoint.SetForm{Namespace: ns, Key: coll.KeyFields(), Filter: c.Filter})
+	if c.Key != nil && c.Status != checkpoint.Awaited {
+		e.logf(Warn, "The document keys of collection %q now have the fields %q, and had %q", ns.Collection, coll.KeyFields(), c.Key)
+		e.sweepIsDue(ns, cdc.Rekeyed)
+	}
+}
+
+// confirm compares the state with the descriptions that the position has passed.
+// No event is then left to explain a difference.
+func (e *Engine) confirm() {
+	s := &e.stream
+	for len(s.waiting) > 0 && len(s.unexplained) == 0 && e.reached(s.waiting[0].SeenAt) {
+		coll := s.waiting[0]
+		s.waiting[0] = nil
+		s.waiting = s.waiting[1:]
+		ns := coll.Namespace
+		c := e.emitted.Collections[ns]
+		// A copy confirms its collection itself, when it has finished.
+		_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+		present := c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed
+		switch {
+		case s.met[ns] != coll || copying || c.UUID.Is(coll.UUID):
+		case !coll.Exists() && present:
+			e.leave(ns)
+			e.forgetIfGone(ns)
+		case !coll.Exists():
+		case c.Status == checkpoint.Confirmed:
+			e.replace(ns, cdc.Replaced)
+		default:
+			if !present {
+				e.track(ns)
+			}
+			e.edit(checkpoint.SetForm{Namespace: ns, Key: coll.KeyFields(), Filter: e.opts.Filters.Of(ns.Collection)})
+			e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: coll.UUID})
+		}
+	}
+}
+
+// track notes that a name is in use. Rows that an earlier collection has left
+// under it are then due to be swept.
+func (e *Engine) track(ns cdc.Namespace) {
+	c, tracked := e.emitted.Collections[ns]
+	e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed})
+	if filter := e.opts.Filters.Of(ns.Collection); !tracked && filter != "" {
+		e.edit(checkpoint.SetForm{Namespace: ns, Key: c.Key, Filter: filter})
+	}
+	if e.emitted.Keys.Left.MayHave(ns) {
+		e.sweepIsDue(ns, cdc.Replaced)
+	}
+}
+
+// replace has the destination follow the collection that now has a name, whose
+// documents have not come through the stream.
+func (e *Engine) replace(ns cdc.Namespace, reason cdc.Reason) {
+	status := e.emitted.Collections[ns].Status
+	e.outdate(ns)
+	e.track(ns)
+	if status == checkpoint.Confirmed || status == checkpoint.Unconfirmed {
+		e.sweepIsDue(ns, reason)
+	}
+	if !e.opts.Snapshot {
+		e.relistIsDue()
+		return
+	}
+	job := newCopy(ns, cdc.Initial, false)
+	if unfinished, found := e.emitted.Job(job.JobID); found {
+		job.First = unfinished.First
+	}
+	e.edit(checkpoint.Schedule{Job: job})
+	e.jobs.add(job.JobID)
+}
+
+// leave notes that no collection has a name any more.
+func (e *Engine) leave(ns cdc.Namespace) {
+	e.outdate(ns)
+	e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Awaited})
+	c := e.emitted.Collections[ns]
+	e.edit(checkpoint.SetForm{Namespace: ns, Filter: e.opts.Filters.Of(ns.Collection)})
+	if e.opts.OnDrop == DeleteRows {
+		e.sweepIsDue(ns, cdc.Dropped)
+		return
+	}
+	e.rowsStay(ns)
+	if c.Sweep.Due() {
+		e.edit(checkpoint.SetSweep{Namespace: ns})
+	}
+}
+
+// forgetIfGone forgets a collection that has gone, once no work on it is left. A
+// name of the one named database stays, so that it does not count as newly added.
+func (e *Engine) forgetIfGone(ns cdc.Namespace) {
+	c := e.emitted.Collections[ns]
+	if _, checks := e.emitted.Job(checkKeys); c.Status == checkpoint.Vanished && !checks && len(c.Jobs) == 0 {
+		c.Status = checkpoint.Awaited
+		e.edit(checkpoint.Track{Namespace: ns, Status: c.Status})
+	}
+	named := ns.Database == e.opts.Scope.Database && e.opts.Scope.Lists(ns)
+	if c.Status == checkpoint.Awaited && len(c.Jobs) == 0 && !c.Sweep.Due() && !named {
+		e.edit(checkpoint.Forget{Namespace: ns})
+		delete(e.stream.met, ns)
+	}
+}
+
+// outdate drops the descriptions of a name that now stands for another collection.
+func (e *Engine) outdate(ns cdc.Namespace) {
+	delete(e.stream.met, ns)
+	for _, j := range e.jobs.active {
+		if j.id.Namespace == ns {
+			e.end(&j.task)
+			j.described = nil
+		}
+	}
+}

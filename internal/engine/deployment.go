@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// A mistyped url must not empty a destination. So a deployment that shares no
+// collection with the checkpoint, where no event explains that, is taken for
+// another: it is a gap, and its deletes wait until the user accepts it.
+
+// mostFormerUUIDs is enough to know the former deployment again.
+const mostFormerUUIDs = 16
+
+const noSharedCollection = "it has none of the checkpoint's collections"
+
+// unshared returns the confirmed UUIDs, unless one of them is among existing.
+func (e *Engine) unshared(existing []*cdc.Collection) map[cdc.UUID]bool {
+	confirmed := map[cdc.UUID]bool{}
+	for _, c := range e.emitted.Collections {
+		if c.Status == checkpoint.Confirmed {
+			confirmed[c.UUID] = true
+		}
+	}
+	if slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return confirmed[c.UUID] }) {
+		return nil
+	}
+	return confirmed
+}
+
+// noteOtherDeployment is the check after a gap, where no event can explain anything.
+func (e *Engine) noteOtherDeployment(existing []*cdc.Collection) {
+	doubts := e.emitted.Doubts
+	if slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return slices.Contains(doubts.FormerUUIDs, c.UUID) }) {
+		e.logf(Info, "The deployment is the former one again, so deletes are no longer held back")
+		doubts.FormerUUIDs = nil
+	} else if former := e.unshared(existing); len(former) > 0 && !e.holdsDeletes() && e.opts.OnGap == Repair {
+		doubts.FormerUUIDs = slices.Sorted(maps.Keys(former))[:min(len(former), mostFormerUUIDs)]
+	} else {
+		return
+	}
+	e.edit(checkpoint.SetDoubts{Doubts: doubts})
+}
+
+// isOtherDeployment judges the next page of a stream whose listing shared nothing
+// with the checkpoint. Until it has its answer, no job runs.
+func (e *Engine) isOtherDeployment(page *cdc.Page) bool {
+	s := &e.stream
+	for i := 0; len(s.unexplained) > 0 && i < len(page.Changes); i++ {
+		c := &page.Changes[i]
+		if s.unexplained[c.UUID] {
+			s.unexplained = nil
+		} else if e.emitted.Collections[c.Namespace].Status == checkpoint.Confirmed {
+			return true
+		}
+	}
+	return len(s.unexplained) > 0 && !page.Behind && !page.Position.Timestamp().Before(s.listedAt)
+}
+
+func (e *Engine) holdsDeletes() bool { return len(e.emitted.FormerUUIDs) > 0 }
+
+// deletesAreMissing records that deletes are due which no remembered key may name.
+func (e *Engine) deletesAreMissing() {
+	if doubts := e.emitted.Doubts; doubts.MissingDeletes.IsZero() && e.opts.OnGap == Repair {
+		doubts.MissingDeletes = e.now.UTC().Truncate(time.Second)
+		e.edit(checkpoint.SetDoubts{Doubts: doubts})
+	}
+}
+
+// Doubt is a way in which the destination may differ from the source, with its cure.
+type Doubt struct {
+	Kind ErrorKind
+	Text string
+}
+
+// Doubts lists what a state says of that, for the log and for status.
+func Doubts(state *checkpoint.State) (all []Doubt) {
+	const accept = "stop the pipeline and run mongocdc checkpoint accept"
+	if len(state.FormerUUIDs) > 0 {
+		all = append(all, Doubt{OtherDeploymentError, "The deployment has none of the collections that were captured before, and no event explains that, so every delete is held back. " +
+			"If url is wrong, correct it. If this is the source from now on, or its collections were restored or replaced, " + accept})
+	}
+	// A check of known_keys that is still to come will find them.
+	if _, checks := state.Job(checkKeys); !state.MissingDeletes.IsZero() && !checks {
+		all = append(all, Doubt{MissingDeletesError, "Deletes are missing since " + stamp(state.MissingDeletes) + ": they were due while remembered_keys was off or incomplete, so rows may have stayed behind. " +
+			"To find them, set gap_repair.known_keys, or run mongocdc verify --repair. Then, or to give them up, " + accept})
+	}
+	if state.Keys.Status == checkpoint.Full {
+		all = append(all, Doubt{RememberedKeysError, "The keys take more than remembered_keys allows, so the deletes of a gap would not all be found: raise it and restart"})
+	}
+	return all
+}
+
+func (e *Engine) reportDoubts() {
+	if doubts := Doubts(e.emitted); len(doubts) > 0 && e.reports.doubts.allows(e.now, repeatEvery) {
+		for _, doubt := range doubts {
+			e.command(CountError{doubt.Kind})
+			e.logf(Error, "%s", doubt.Text)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
+)
+
+// The limits on the requests whose copies are unfinished. Their filters are kept
+// in the checkpoint, in which no entry may grow without bound.
+const (
+	MostRequests     = 100
+	MostRequestBytes = 64 << 10
+)
+
+// requests are those that have not been answered.
+type requests struct {
+	// arrived wait for a connection, and taken for a checkpoint.
+	arrived []Requested
+	taken   []takenRequest
+}
+
+type takenRequest struct {
+	request Request
+	mark    uint64
+}
+
+// takeRequest makes the next request into jobs, and reports whether there was one.
+func (e *Engine) takeRequest() bool {
+	all := &e.requests
+	if len(all.arrived) == 0 || e.link.status != open {
+		return false
+	}
+	r := all.arrived[0]
+	all.arrived = all.arrived[1:]
+	namespaces := e.namespacesOf(r.Namespace)
+	if err := e.refuseRequest(r, namespaces); err != nil {
+		e.command(Answer{Request: r.Request, Err: err})
+		return true
+	}
+	number := e.emitted.Requests + 1
+	for _, ns := range namespaces {
+		job := newCopy(ns, cdc.Backfill, false)
+		job.Request, job.Query = number, r.Filter
+		e.edit(checkpoint.Schedule{Job: job})
+		e.jobs.add(job.JobID)
+		if r.Filter == nil && e.emitted.Keys.Status != checkpoint.NoKeys {
+			e.sweepIsDue(ns, cdc.Backfill)
+		}
+	}
+	all.taken = append(all.taken, takenRequest{request: r.Request, mark: e.mark()})
+	return true
+}
+
+func (e *Engine) refuseRequest(r Requested, namespaces []cdc.Namespace) error {
+	if len(namespaces) == 0 || e.emitted.Collections[namespaces[0]].Status == "" || e.emitted.Collections[namespaces[0]].Status == checkpoint.Awaited && r.Namespace.Database != "" {
+		return fmt.Errorf("collection %q does not exist, or is not captured", r.Namespace.Collection)
+	}
+	pending, size := map[int64]bool{}, len(r.Filter)
+	for id := range e.jobs.failures {
+		if id.Request != 0 && !pending[id.Request] {
+			job, _ := e.emitted.Job(id)
+			pending[id.Request], size = true, size+len(job.Query)
+		}
+	}
+	if len(pending) >= MostRequests || size > MostRequestBytes {
+		return fmt.Errorf("%d requests are pending, and at most %d may be, with %d KiB of filters in all: ask again once some are done", len(pending), MostRequests, MostRequestBytes>>10)
+	}
+	return nil
+}
+
+func (e *Engine) answerStored() {
+	all := &e.requests
+	for len(all.taken) > 0 && all.taken[0].mark <= e.saving.stored {
+		e.command(Answer{Request: all.taken[0].request})
+		all.taken = all.taken[1:]
+	}
+}
