@@ -8,12 +8,14 @@ import "slices"
 type Alias struct {
 	Name string `json:"name"`
 	// Namespace is where the collection is, as far as the stream has told. It is
-	// zero if that was lost in a gap.
+	// zero if that was lost in a gap, or the collection was dropped.
 	Namespace Namespace `json:"at,omitzero"`
 	// UUID finds the collection where a copy meets it before the stream does.
 	UUID UUID `json:"uuid"`
 	// Since is a cluster time by which the collection was at Namespace.
 	Since Time `json:"since"`
+	// Dropped marks a collection that only a restore can bring back.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // Aliases is a list that is never changed in place.

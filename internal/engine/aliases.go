@@ -11,6 +11,10 @@ import (
 // So the state keeps an alias for each collection that is seen under a name with
 // exclusions, and moves it with each rename.
 
+// mostDroppedAliases bounds what is kept for a restore, which may bring a dropped
+// collection back under a name that has no exclusions.
+const mostDroppedAliases = 64
+
 func (e *Engine) excludes(ns cdc.Namespace) bool {
 	_, found := slices.BinarySearch(e.opts.Excluding, ns.Collection)
 	return found && e.opts.Scope.Captures(ns)
@@ -38,17 +42,23 @@ func (e *Engine) aliasesAfter(c *cdc.Change) {
 	if renamed {
 		e.noteAlias(c.Namespace, c.UUID, c.Time)
 	}
-	var all cdc.Aliases
+	var all, dropped cdc.Aliases
 	for _, a := range e.emitted.Aliases {
 		// One that a copy has noted since is of a later collection under that name.
 		outdated := (a.Namespace == c.Namespace || renamed && a.Namespace == c.To) && !a.Since.After(c.Time)
 		if renamed && a.UUID == c.UUID {
-			a.Namespace, a.Since = c.To, c.Time
+			a.Namespace, a.Since, a.Dropped = c.To, c.Time, false
 		} else if outdated {
-			continue
+			a.Namespace, a.Dropped = cdc.Namespace{}, true
 		}
-		all = append(all, a)
+		if a.Dropped {
+			dropped = append(dropped, a)
+		} else {
+			all = append(all, a)
+		}
 	}
+	slices.SortStableFunc(dropped, func(a, b cdc.Alias) int { return a.Since.Compare(b.Since) })
+	all = append(all, dropped[max(len(dropped)-mostDroppedAliases, 0):]...)
 	if former := all.Names(c.To, c.UUID)[1:]; renamed && len(former) > 0 && e.opts.Scope.Captures(c.To) {
 		e.logf(Info, "Collection %q keeps the exclude_fields of its former names %q", c.To.Collection, former)
 	}
@@ -62,7 +72,7 @@ func (e *Engine) aliasesAfterGap(existing []*cdc.Collection) {
 	for i, a := range all {
 		all[i].Namespace = cdc.Namespace{}
 		if at := slices.IndexFunc(existing, func(c *cdc.Collection) bool { return c.UUID == a.UUID }); at >= 0 {
-			all[i].Namespace, all[i].Since = existing[at].Namespace, existing[at].SeenAt
+			all[i].Namespace, all[i].Since, all[i].Dropped = existing[at].Namespace, existing[at].SeenAt, false
 		}
 	}
 	e.setAliases(all)

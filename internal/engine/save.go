@@ -34,6 +34,7 @@ type saving struct {
 	lastAt    time.Time
 	failed    bool
 	everSaved bool
+	slow      pace
 }
 
 type saveStatus uint8
