@@ -47,7 +47,7 @@ linters:
              github.com/mongocdc/mongocdc/checkpoint, github.com/mongocdc/mongocdc/internal/cdc, github.com/mongocdc/mongocdc/internal/ordering]
         workers:
           list-mode: lax
-          files: ["**/internal/{changestream,knownkeys,mongodb,render}/**", "**/snapshot/*.go", "**/schema/*.go", "!$test"]
+          files: ["**/internal/{changestream,keyset,knownkeys,mongodb,render}/**", "**/snapshot/*.go", "**/schema/*.go", "!$test"]
           deny:
             - {pkg: github.com/mongocdc/mongocdc/internal/engine, desc: a worker takes plain values}
             - {pkg: github.com/mongocdc/mongocdc/checkpoint, desc: a worker takes plain values}
