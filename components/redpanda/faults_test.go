@@ -47,8 +47,8 @@ func (l *logs) await(t *testing.T, pattern string) {
 }
 
 // loggedOutput has written a=1 to t, so its connections are open.
-func (b broker) loggedOutput() (*output, *logs) {
-	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic }\nkey: ${! @key }", b.ListenAddrs()[0]), nil)
+func (b broker) loggedOutput(fields ...string) (*output, *logs) {
+	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic }\nkey: ${! @key }\n%s", b.ListenAddrs()[0], strings.Join(fields, "\n")), nil)
 	require.NoError(b.t, err)
 	log := &logs{}
 	out, err := newOutput(conf, service.NewLoggerFromSlog(slog.New(slog.NewTextHandler(log, nil))), nil)
@@ -120,7 +120,8 @@ func TestDeletedTopicIsCreatedAgain(t *testing.T) {
 func TestWriteOutlivesASilentConnection(t *testing.T) {
 	t.Parallel()
 	b, proxy := startProxiedBroker(t)
-	out, log := b.loggedOutput()
+	// With the default, a metadata request that is under way times out just as the first warning is due.
+	out, log := b.loggedOutput("timeout: 1s", "request_timeout_overhead: 15s")
 	proxy.SilenceOpen()
 	result := startWrite(t, out, "a=2")
 	log.await(t, "A write to topic t has waited.*no broker has answered")

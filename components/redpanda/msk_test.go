@@ -34,13 +34,17 @@ func startMSK(t *testing.T) (broker, *atomic.Value) {
 	b.ControlKey(int16(kmsg.SASLAuthenticate), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		b.KeepControl()
 		var got map[string]string
-		assert.NoError(t, json.Unmarshal(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes, &got))
+		if err := json.Unmarshal(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes, &got); err != nil {
+			return nil, err, true
+		}
 		id, _, _ := strings.Cut(got["x-amz-credential"], "/")
 		keys := aws.Credentials{AccessKeyID: id, SecretAccessKey: "QZ-" + id, SessionToken: got["x-amz-security-token"]}
 		at, _ := time.Parse("20060102T150405Z", got["x-amz-date"])
 		connect, _ := http.NewRequest(http.MethodGet, "kafka://127.0.0.1/?Action=kafka-cluster%3AConnect&X-Amz-Expires=900", nil)
 		signed, _, err := signer.NewSigner().PresignHTTP(t.Context(), keys, connect, fmt.Sprintf("%x", sha256.Sum256(nil)), "kafka-cluster", "eu-west-3", at)
-		assert.NoError(t, err)
+		if err != nil {
+			return nil, err, true
+		}
 		if want, _ := url.Parse(signed); want.Query().Get("X-Amz-Signature") != got["x-amz-signature"] {
 			return nil, errors.New("wrong signature"), true
 		}
