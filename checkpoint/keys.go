@@ -45,6 +45,9 @@ const (
 	Full KeysStatus = "full"
 )
 
+// Whole reports whether the log names every row that the destination may hold.
+func (k *Keys) Whole() bool { return k.Status == Complete && !k.Lossy }
+
 // Bytes returns the size of the keys that count.
 func (k *Keys) Bytes() int64 { return k.End.Bytes - k.First.Bytes }
 

@@ -51,8 +51,7 @@ func (e *Engine) passGap(o Opened) {
 	e.aliasesAfterGap(o.Collections)
 	e.collectionsAfterGap(o.Collections, since)
 
-	remembers := e.emitted.Keys.Status == checkpoint.Complete && !e.emitted.Keys.Lossy
-	recoversDeletes := action == Repair && (e.opts.KnownKeys || remembers)
+	recoversDeletes := action == Repair && (e.opts.KnownKeys || e.emitted.Keys.Whole())
 	outcome := "are skipped, as on_unresumable_position: reset asks. A backfill can copy them"
 	if recoversDeletes {
 		outcome = "are repaired by a copy, and by a sweep for their deletes"

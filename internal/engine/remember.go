@@ -64,9 +64,12 @@ func (e *Engine) fitMemory(complete bool) {
 	case e.opts.KeyBytes == 0:
 		due, _ := e.sweeps()
 		for _, ns := range due {
-			e.edit(checkpoint.SetSweep{Namespace: ns})
 			e.deletesAreMissing()
-			e.forgetIfGone(ns)
+			// The documents of a rekeyed collection are still to be sent under their new keys.
+			if e.emitted.Collections[ns].Sweep.Reason != cdc.Rekeyed {
+				e.edit(checkpoint.SetSweep{Namespace: ns})
+				e.forgetIfGone(ns)
+			}
 		}
 		e.edit(checkpoint.SetKeys{Keys: checkpoint.Keys{Left: keys.Left}})
 	case keys.Status != checkpoint.NoKeys:
@@ -188,7 +191,7 @@ func (e *Engine) noteLog(log KeyLog) {
 }
 
 func (e *Engine) reportSilentCache() {
-	if m := &e.memory; m.busy && e.now.Sub(m.lastAt) >= shortWait && m.slow.allowsWait(e.now, m.lastAt) {
+	if m := &e.memory; m.busy && e.now.Sub(m.lastAt) >= longWait && m.slow.allowsWait(e.now, m.lastAt) {
 		e.logf(Warn, "New documents wait until their keys are stored, and the cache has been busy with that for %v", e.now.Sub(m.lastAt).Round(time.Second))
 	}
 	if s := &e.saving; s.status == savingNow && e.now.Sub(s.lastAt) >= longWait && s.slow.allowsWait(e.now, s.lastAt) {

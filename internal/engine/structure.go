@@ -18,6 +18,10 @@ func (e *Engine) restructure(c *cdc.Change) {
 		if from {
 			e.meetChange(c)
 		}
+		// The descriptions may all be newer than the changes that had the old keys.
+		if from && c.Operation == cdc.Rekey {
+			e.sweepIsDue(c.Namespace, cdc.Rekeyed)
+		}
 	case cdc.DropDatabase:
 		if scope.HasDatabase(c.Namespace.Database) {
 			control = &cdc.Control{Operation: "drop_database", Database: c.Namespace.Database}

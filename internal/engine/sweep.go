@@ -11,13 +11,17 @@ import (
 // sweepIsDue notes that the destination may hold rows which a collection lacks.
 func (e *Engine) sweepIsDue(ns cdc.Namespace, reason cdc.Reason) {
 	keys := e.emitted.Keys
-	if keys.Status != checkpoint.Complete || keys.Lossy {
+	if !keys.Whole() {
 		e.deletesAreMissing()
 	}
-	if keys.Status == checkpoint.NoKeys {
+	was := e.emitted.Collections[ns].Sweep
+	if was.Reason == cdc.Rekeyed {
+		reason = cdc.Rekeyed
+	}
+	if keys.Status == checkpoint.NoKeys && reason != cdc.Rekeyed {
 		return
 	}
-	if e.emitted.Collections[ns].Sweep != (checkpoint.Sweep{Reason: reason}) {
+	if was != (checkpoint.Sweep{Reason: reason}) {
 		e.edit(checkpoint.SetSweep{Namespace: ns, Sweep: checkpoint.Sweep{Reason: reason}})
 	}
 	if e.sweep.status == notDue || e.sweep.status == awaitingStream {
@@ -54,6 +58,7 @@ func (e *Engine) sweeps() (due, running []cdc.Namespace) {
 func (e *Engine) prepareSweep() {
 	k := &e.sweep
 	if k.status == awaitingOthers && !e.holdsDeletes() && e.due(k.retryAt) && !e.memory.relisting() {
+		e.copyRekeyed()
 		due, running := e.sweeps()
 		_, stored := e.emitted.Job(sweepKeys)
 		switch {
@@ -89,6 +94,26 @@ func (e *Engine) prepareSweep() {
 	}
 }
 
+// copyRekeyed has documents sent under their new keys by a copy. A sweep does that
+// as it deletes the old keys, but only for those that are remembered.
+func (e *Engine) copyRekeyed() {
+	for _, ns := range e.emitted.Namespaces() {
+		if c := e.emitted.Collections[ns]; e.needsCopy(c.Sweep) {
+			e.edit(checkpoint.SetSweep{Namespace: ns})
+			if c.Status == checkpoint.Awaited || c.Status == checkpoint.Vanished {
+				e.sweepIsDue(ns, cdc.Dropped)
+				e.forgetIfGone(ns)
+			} else {
+				e.replace(ns, cdc.Replaced)
+			}
+		}
+	}
+}
+
+func (e *Engine) needsCopy(s checkpoint.Sweep) bool {
+	return s.Reason == cdc.Rekeyed && !e.emitted.Keys.Whole()
+}
+
 func (e *Engine) resumeSweep(collections []cdc.Namespace) {
 	job, _ := e.emitted.Job(sweepKeys)
 	e.sweep.status, e.sweep.task = listing, e.newTask()
@@ -103,8 +128,10 @@ func (e *Engine) finishSweep() {
 	e.edit(checkpoint.Finish{Job: sweepKeys})
 	_, running := e.sweeps()
 	for _, ns := range running {
-		e.edit(checkpoint.SetSweep{Namespace: ns})
-		e.forgetIfGone(ns)
+		if !e.needsCopy(e.emitted.Collections[ns].Sweep) {
+			e.edit(checkpoint.SetSweep{Namespace: ns})
+			e.forgetIfGone(ns)
+		}
 	}
 	if keys := e.keys(); e.reports.meters[sweepKeys].deleted > 0 && keys.Count() <= cheapToList {
 		e.relistIsDue()
