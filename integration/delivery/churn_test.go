@@ -19,7 +19,7 @@ func TestCollectionsThatComeAndGoAreForgotten(t *testing.T) {
 	const warmUp, measured = 30, 200
 	db := harness.NewDatabase(t, roomy)
 	p := pipeline(db, `{collections: null, collection_patterns: ["day_.*"], stream_snapshot: true}`)
-	p.Overrides = `{metrics: {prometheus: {}}, output: {drop: {}}, logger: {level: error}}`
+	p.Overrides = `{metrics: {prometheus: {}}, output: {drop: {}}}`
 	p.Start()
 
 	day := 0
@@ -41,7 +41,8 @@ func TestCollectionsThatComeAndGoAreForgotten(t *testing.T) {
 		runtime.GC()
 		runtime.GC() // empties the pools
 		runtime.ReadMemStats(&memory)
-		return int64(memory.HeapAlloc), strings.Count(page, `collection="`), len(value)
+		// The harness keeps the whole log.
+		return int64(memory.HeapAlloc) - int64(len(p.Logs())), strings.Count(page, `collection="`), len(value)
 	}
 
 	heapBefore, seriesBefore, storedBefore := churn(warmUp)
