@@ -67,7 +67,5 @@ func (r Replay) Clear(ctx context.Context) error { return r.cache.Delete(ctx, r.
 
 // Rewind moves the position back, if it is past to. No engine may be running on h.
 func (h *Head) Rewind(to cdc.Position) {
-	if to < h.Position {
-		h.Position, h.LastEvent = to, Event{}
-	}
+	h.Position, h.LastEvent = min(h.Position, to), Event{}
 }

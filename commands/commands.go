@@ -22,6 +22,7 @@ func CLIOpt() service.CLIOptFunc {
 	correctHelp()
 	options := []service.CLIOptFunc{
 		service.CLIOptAddCommand(status.Command()),
+		service.CLIOptAddCommand(status.CheckpointCommand()),
 		service.CLIOptOnConfigParse(BeforeRun),
 		service.CLIOptCustomRunFlags(nil, BeforeLint),
 	}

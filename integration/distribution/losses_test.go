@@ -42,11 +42,15 @@ func TestStatusNamesEachSetUpThatLosesData(t *testing.T) {
 		assert.Contains(t, r.Problems[0], want)
 	}
 
-	for _, rest := range []string{safe, levels + "{label: b, file: {directory: .}}]", safe + "buffer: {none: {}}"} {
+	for _, rest := range []string{safe, safe + "buffer: {none: {}}"} {
 		text, success := status(t, nil, pipeline(rest))
 		assert.True(t, success)
 		assert.Contains(t, text, "No problems found")
 	}
+	twoLevels := pipeline(levels + "{label: b, file: {directory: .}}]")
+	assert.Contains(t, strings.Join(statusOf(t, nil, twoLevels).Warnings, "\n"), "two can work at once")
+	verdict, _ := status(t, nil, "--set", "input.mongodb_cdc.lease=0s", twoLevels)
+	assert.Contains(t, verdict, "No problems found")
 	for _, output := range []string{"drop_on: {error: true, output: {stdout: {}}}", "fallback: [{stdout: {}}, {drop: {}}]"} {
 		r := statusOf(t, nil, pipeline(safe+"output: {"+output+"}"))
 		assert.Contains(t, strings.Join(r.Warnings, "\n"), "drops the messages that fail", output)

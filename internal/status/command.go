@@ -1,11 +1,12 @@
-// Package status is the status command. It runs the input's own checks and
-// reads its checkpoint, and changes nothing: it writes to no cache and starts
-// no input, output or HTTP server.
+// Package status is the commands that read a pipeline's config without running
+// it. They start no input, output or HTTP server.
+//
+// status runs the input's own checks and reads its checkpoint, and changes
+// nothing. checkpoint shows that too, or edits it under the lease.
 package status
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -55,33 +56,27 @@ func Command() *cli.Command {
 }
 
 func act(c *cli.Context) error {
-	// Flags are parsed only up to the file's name, and --json is often put after it.
-	files := slices.DeleteFunc(c.Args().Slice(), func(arg string) bool { return arg == "--"+flagJSON })
+	files, asJSON := filesOf(c)
 	if len(files) != 1 {
 		return errors.New("status takes one config file, after its flags: mongocdc status [flags] pipeline.yaml")
 	}
 	r := inspectConfig(c, files[0])
-
-	var err error
-	if c.Bool(flagJSON) || len(files) < c.NArg() {
-		out := json.NewEncoder(c.App.Writer)
-		out.SetIndent("", "  ")
-		out.SetEscapeHTML(false)
-		err = out.Encode(r)
-	} else {
-		err = r.print(c.App.Writer)
-	}
+	err := r.write(c.App.Writer, asJSON)
 	if err == nil && !r.OK {
 		return errProblems
 	}
 	return err
 }
 
-// inspectConfig reports on every mongodb_cdc input of a configuration, also
-// inside brokers and input_resources.
-func inspectConfig(c *cli.Context, file string) *report {
-	r := &report{}
-	faults := load(c, file, passOn(c, flagEnvFile, flagResources, flagSet, flagTemplates), func(conf *service.ParsedConfig) error {
+// filesOf finds --json after the file's name too, where flags are no longer parsed.
+func filesOf(c *cli.Context) (files []string, asJSON bool) {
+	files = slices.DeleteFunc(c.Args().Slice(), func(arg string) bool { return arg == "--"+flagJSON })
+	return files, c.Bool(flagJSON) || len(files) < c.NArg()
+}
+
+// loadInputs is load for a config that has an input of ours. use gets its components and its caches.
+func loadInputs(c *cli.Context, file string, use func(pipeline, *service.Resources) error) []error {
+	return load(c, file, passOn(c, flagEnvFile, flagResources, flagSet, flagTemplates), func(conf *service.ParsedConfig) error {
 		p, err := readPipeline(conf)
 		if err = errors.Join(err, p.checkSyntax()); err != nil {
 			return err
@@ -89,8 +84,17 @@ func inspectConfig(c *cli.Context, file string) *report {
 		if len(p.inputs()) == 0 {
 			return errors.New("the config has no " + inputName + " input of its own: name the file that defines one")
 		}
+		return use(p, conf.Resources())
+	})
+}
+
+// inspectConfig reports on every mongodb_cdc input of a configuration, also
+// inside brokers and input_resources.
+func inspectConfig(c *cli.Context, file string) *report {
+	r := &report{checked: true}
+	faults := loadInputs(c, file, func(p pipeline, caches *service.Resources) error {
 		for _, component := range p.inputs() {
-			r.Inputs = append(r.Inputs, inspectInput(c, component, conf.Resources()))
+			r.Inputs = append(r.Inputs, inspectInput(c, component, caches))
 		}
 		resources, err := readResources(c)
 		r.findings = append(p, resources...).losses()
@@ -99,7 +103,6 @@ func inspectConfig(c *cli.Context, file string) *report {
 	for _, fault := range faults {
 		r.problem(fault)
 	}
-	r.OK = len(r.Problems) == 0 && !slices.ContainsFunc(r.Inputs, func(in *inputReport) bool { return len(in.Problems) > 0 })
 	return r
 }
 

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +32,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	// One short poll shows whether a stream can be read.
 	conf.Source.BatchSize, conf.Source.MaxWait = 1, 100*time.Millisecond
 
-	store := checkpoint.NewStore(cache.New(pipeline, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout), conf.Checkpoint.Key)
-	state := r.readCheckpoint(ctx, conf, store, pipeline)
+	state := r.readCheckpoint(ctx, conf, pipeline)
 	conf.Source.Own.Include(connection.OwnOf(pipeline))
 
 	client, err := conf.Source.Connection.Open(ctx)
@@ -54,17 +54,19 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 }
 
 // readCheckpoint returns an empty state if none is stored or it cannot be read.
-func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, store *checkpoint.Store, pipeline *service.Resources) *checkpoint.State {
-	if !pipeline.HasCache(conf.Checkpoint.Cache) {
-		r.problem(fmt.Errorf("no cache is labelled %q: add it under cache_resources, or pass its file with -r", conf.Checkpoint.Cache))
+func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, pipeline *service.Resources) *checkpoint.State {
+	if r.problem(checkHasCache(pipeline, conf.Checkpoint.Cache)) {
 		return checkpoint.NewState()
 	}
+	entries := cache.New(pipeline, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout)
+	store := checkpoint.NewStore(entries, conf.Checkpoint.Key)
 	stored, _, warnings, err := preflight.Load(ctx, &conf.Engine, conf.Source.Exclusions, store)
 	r.Warnings = append(r.Warnings, warnings...)
 	if r.problem(err) {
 		return checkpoint.NewState()
 	}
 	c := &checkpointReport{Cache: conf.Checkpoint.Cache, Key: conf.Checkpoint.Key, Stored: stored != nil}
+	r.problem(c.readLease(ctx, entries))
 	if r.Checkpoint = c; !c.Stored {
 		return checkpoint.NewState()
 	}
@@ -80,7 +82,52 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, s
 		}
 		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated)})
 	}
+	c.describeKeys(&stored.State)
+	for _, doubt := range engine.Doubts(&stored.State) {
+		r.Problems = append(r.Problems, doubt.Text)
+	}
 	return &stored.State
+}
+
+func (c *checkpointReport) describeKeys(state *checkpoint.State) {
+	if keys := state.Keys; keys.Status != checkpoint.NoKeys {
+		c.Keys = &keysReport{Status: keys.Status, Count: keys.Count(), Bytes: keys.Bytes()}
+	}
+	job, started := state.Job(checkpoint.JobID{Kind: checkpoint.SweepKeys})
+	sweep := &sweepReport{Started: started, Done: job.Done, Estimated: max(job.Done, job.Estimated)}
+	for _, ns := range state.Namespaces() {
+		if state.Collections[ns].Sweep.Due() {
+			sweep.Collections, c.Sweep = append(sweep.Collections, ns.Collection), sweep
+		}
+	}
+}
+
+func checkHasCache(pipeline *service.Resources, label string) error {
+	if !pipeline.HasCache(label) {
+		return fmt.Errorf("no cache is labelled %q: add it under cache_resources, or pass its file with -r", label)
+	}
+	return nil
+}
+
+func (c *checkpointReport) readLease(ctx context.Context, entries *cache.Cache) error {
+	lease := checkpoint.NewCacheLease(entries, c.Key)
+	record, err := lease.Read(ctx)
+	if record.State == checkpoint.LeaseTorn {
+		// The file cache shows each renewal so, for a moment.
+		time.Sleep(50 * time.Millisecond)
+		record, err = lease.Read(ctx)
+	}
+	if record.State == checkpoint.LeaseHeld {
+		c.Lease = &leaseReport{Holder: record.Holder, LengthSeconds: record.Length.Seconds(), Renewed: time.Unix(record.Renewed, 0).UTC()}
+	}
+	from, replayErr := checkpoint.NewReplay(entries, c.Key).Pending(ctx)
+	if from != cdc.NoPosition {
+		c.ReplayFrom = from.Time()
+	}
+	if err := cmp.Or(err, replayErr); err != nil {
+		return fmt.Errorf("cannot read the lease on key %q of %s: %w", c.Key, entries, err)
+	}
+	return nil
 }
 
 func (r *inputReport) checkCollections(ctx context.Context, opts *engine.Options, src *mongodb.Source, state *checkpoint.State) {
@@ -101,7 +148,7 @@ func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src
 	if state.Position == cdc.NoPosition {
 		at = opts.StartAt
 	}
-	stream, err := changestream.Open(ctx, src, state.Position, changestream.History{}, at, opts.Budget.StreamPage)
+	stream, err := changestream.Open(ctx, src, state.Position, historyOf(state), at, opts.Budget.StreamPage)
 	if err == nil {
 		stream.Close(ctx)
 	}
@@ -113,6 +160,10 @@ func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src
 		err = explainGap(opts, state, err)
 	}
 	r.problem(src.Exclusions.Conceal(err))
+}
+
+func historyOf(state *checkpoint.State) changestream.History {
+	return changestream.History{LastChange: state.LastEvent.Time, Shards: state.Shards}
 }
 
 func explainGap(opts *engine.Options, state *checkpoint.State, lost error) error {

@@ -38,6 +38,9 @@ func (p pipeline) losses() (f findings) {
 		if err := p.checkCache(cache, key, nil); err != nil {
 			f.problem(fmt.Errorf("the checkpoint of %s is not safe: %w", in.Path, err))
 		}
+		if lease, _ := parsed.FieldDuration("lease"); lease > 0 && p.cache(cache) != nil && p.cache(cache).Name == "multilevel" {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("The multilevel cache %q reads the lease of %s from its first level. Unless every instance shares that level, two can work at once: name the shared cache in checkpoint_cache", cache, in.Path))
+		}
 	}
 	for _, c := range p {
 		switch {

@@ -1,8 +1,10 @@
 package status
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,6 +15,17 @@ type page struct{ strings.Builder }
 func (p *page) row(name, format string, args ...any) {
 	const margin = "               "
 	fmt.Fprintf(p, "  %-12s %s\n", name, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+margin))
+}
+
+func (r *report) write(w io.Writer, asJSON bool) error {
+	r.OK = len(r.Problems) == 0 && !slices.ContainsFunc(r.Inputs, func(in *inputReport) bool { return len(in.Problems) > 0 })
+	if !asJSON {
+		return r.print(w)
+	}
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(r)
 }
 
 func (r *report) print(w io.Writer) error {
@@ -26,9 +39,9 @@ func (r *report) print(w io.Writer) error {
 		p.WriteString("config\n")
 		p.findings(r.findings)
 	}
-	if r.OK && warnings > 0 {
+	if r.checked && r.OK && warnings > 0 {
 		p.WriteString("The pipeline can run, but read the warnings above.\n")
-	} else if r.OK {
+	} else if r.checked && r.OK {
 		p.WriteString("No problems found.\n")
 	}
 	_, err := io.WriteString(w, p.String())
@@ -80,6 +93,14 @@ func (p *page) checkpoint(c *checkpointReport) {
 		held = "written " + c.Written.Format(time.RFC3339)
 	}
 	p.row("checkpoint", "key %q of cache %q: %s", c.Key, c.Cache, held)
+	if l := c.Lease; l != nil {
+		p.row("lease", "held by %s for %vs at a time, last renewed at %s by its clock", l.Holder, l.LengthSeconds, l.Renewed.Format(time.RFC3339))
+	} else {
+		p.row("lease", "no instance holds it")
+	}
+	if !c.ReplayFrom.IsZero() {
+		p.row("replay", "due from %s: messages of a former holder may have arrived late", c.ReplayFrom.Format(time.RFC3339))
+	}
 	if !c.Stored {
 		return
 	}
@@ -100,6 +121,14 @@ func (p *page) checkpoint(c *checkpointReport) {
 	}
 	for _, id := range c.FinishedBackfills {
 		p.row("backfill", "%q is finished", id)
+	}
+	if k := c.Keys; k != nil {
+		p.row("keys", "%d remembered in %d bytes: %s", k.Count, k.Bytes, k.Status)
+	}
+	if s := c.Sweep; s != nil && s.Started {
+		p.row("sweep", "%q: %d of about %d keys", s.Collections, s.Done, s.Estimated)
+	} else if s != nil {
+		p.row("sweep", "%q: not started", s.Collections)
 	}
 	if c.KeysToCheck {
 		p.row("known keys", "still to be checked after a gap")

@@ -13,6 +13,8 @@ type report struct {
 	OK     bool           `json:"ok"`
 	Inputs []*inputReport `json:"inputs,omitempty"`
 	findings
+	// checked says that every check has run, and not only those of the cache.
+	checked bool
 }
 
 type findings struct {
@@ -59,6 +61,10 @@ type checkpointReport struct {
 	Cache  string `json:"cache"`
 	Key    string `json:"key"`
 	Stored bool   `json:"stored"`
+	// Lease is absent if none is held.
+	Lease *leaseReport `json:"lease,omitempty"`
+	// ReplayFrom is set while a former holder of the lease asks for a replay.
+	ReplayFrom time.Time `json:"replay_from,omitzero"`
 
 	Position   cdc.Position     `json:"position,omitempty"`
 	Time       time.Time        `json:"position_time,omitzero"`
@@ -70,6 +76,31 @@ type checkpointReport struct {
 	Copies            []copyReport `json:"copies,omitempty"`
 	FinishedBackfills []string     `json:"finished_backfills,omitempty"`
 	KeysToCheck       bool         `json:"known_keys_pending,omitempty"`
+	// Keys is absent if none are remembered.
+	Keys *keysReport `json:"remembered_keys,omitempty"`
+	// Sweep is absent if none is due.
+	Sweep *sweepReport `json:"sweep,omitempty"`
+}
+
+type keysReport struct {
+	Status checkpoint.KeysStatus `json:"status"`
+	// Count includes keys that are deleted, or there twice.
+	Count int64 `json:"count"`
+	Bytes int64 `json:"bytes"`
+}
+
+type sweepReport struct {
+	Collections []string `json:"collections"`
+	Started     bool     `json:"started"`
+	Done        int64    `json:"done"`
+	Estimated   int64    `json:"estimated"`
+}
+
+type leaseReport struct {
+	Holder        string  `json:"holder"`
+	LengthSeconds float64 `json:"length_seconds"`
+	// Renewed is by the holder's clock.
+	Renewed time.Time `json:"renewed"`
 }
 
 type copyReport struct {
