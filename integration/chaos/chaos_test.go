@@ -9,6 +9,7 @@ import (
 	"flag"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -31,7 +32,7 @@ const faultsPerRound = 10
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestConvergesUnderFaults(t *testing.T) {
-	r := startRun(t, "document")
+	r := startRun(t, "document", 800*time.Millisecond)
 	for round := range slices.Chunk(plan(r.random, *faultCount), faultsPerRound) {
 		require.NoError(t, r.round(round))
 	}
@@ -42,7 +43,7 @@ func TestConvergesUnderFaults(t *testing.T) {
 // The same writes, sink and check must catch an input that does not keep order.
 // One round nearly always does.
 func TestDivergesWithoutOrdering(t *testing.T) {
-	r := startRun(t, "none")
+	r := startRun(t, "none", time.Minute)
 	for range 20 {
 		if err := r.round(slices.Repeat([]fault{stall, outage}, faultsPerRound/2)); err != nil {
 			t.Log("as it should, the replica differs:", err)

@@ -31,8 +31,11 @@ var (
 
 	faults = []fault{
 		stall, outage, gap,
-		{"SIGKILL", 32, (*run).crash},
-		{"SIGTERM", 6, (*run).restart},
+		{"SIGKILL", 29, (*run).crash},
+		{"SIGTERM", 3, (*run).restart},
+		{"hand-over", 3, (*run).handOver},
+		{"SIGKILL of the holder", 3, (*run).killHolder},
+		{"SIGSTOP of the holder", 3, (*run).freezeHolder},
 		{"step-down", 10, func(r *run) { r.db.StepDown() }},
 		{"command fails", 56, (*run).failCommand},
 		{"connection closes", 24, (*run).closeConnection},
@@ -72,7 +75,7 @@ func (r *run) failSink() {
 }
 
 func (r *run) crash() {
-	r.pipeline.Kill()
+	r.kill()
 	r.pipeline.StartBinary()
 }
 
@@ -158,7 +161,7 @@ func (r *run) awaitAllMembers() {
 func (r *run) loseOplog() {
 	// The input gives up, by design, after three repairs with no progress between them.
 	awaitMore(r.t, "advances of the position", &r.watcher.advances, 2)
-	r.pipeline.Kill()
+	r.kill()
 	awaitMore(r.t, "writes", &r.writer.writes, 30)
 	r.db.RollOplog()
 	r.copying = true
@@ -174,11 +177,12 @@ func (r *run) loseOplog() {
 // backfill makes the replica lose a group of documents, which only the
 // backfill can give back.
 func (r *run) backfill() {
-	r.pipeline.Kill()
+	r.kill()
 	collection, group := collections[r.random.IntN(len(collections))], r.random.Int64N(groups)
 	r.pipeline.Replica.Forget(collection, func(doc bson.Raw) bool { return doc.Lookup("group").AsInt64() == group })
 	r.backfills = append(r.backfills, fmt.Sprintf(`{id: b%d, collection: %s, filter: '{"group": %d}'}`, len(r.backfills), collection, group))
 	r.pipeline.Setf("backfills: [%s]", strings.Join(r.backfills, ", "))
+	r.spare.Setf("backfills: [%s]", strings.Join(r.backfills, ", "))
 	r.copying = true
 	r.pipeline.StartBinary()
 }

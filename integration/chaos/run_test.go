@@ -29,6 +29,7 @@ var collections = []string{"orders", "customers"}
 const inputFields = `
 collections: [orders, customers]
 ordering: %s
+lease: %v
 stream_snapshot: true
 snapshot_parallelism: 2
 read_batch_size: 4
@@ -54,6 +55,8 @@ type run struct {
 	random   *rand.Rand // for the faults
 	db       *harness.Database
 	pipeline *harness.Pipeline
+	spare    *harness.Pipeline // a second instance, stopped between faults
+	replica  *harness.Replica
 	writer   *writer
 	watcher  *watcher
 	proxies  []*harness.Proxy // between the pipeline and each member
@@ -70,7 +73,7 @@ type tally struct {
 	spent time.Duration
 }
 
-func startRun(t *testing.T, ordering string) *run {
+func startRun(t *testing.T, ordering string, lease time.Duration) *run {
 	seed := *seedFlag
 	if seed == 0 {
 		seed = rand.Uint64()
@@ -85,11 +88,12 @@ func startRun(t *testing.T, ordering string) *run {
 	listing := httptest.NewServer(http.HandlerFunc(r.listKeys))
 	t.Cleanup(listing.Close)
 
-	r.pipeline = db.Pipeline(fmt.Sprintf(inputFields, ordering, listing.URL))
+	r.pipeline = db.Pipeline(fmt.Sprintf(inputFields, ordering, lease, listing.URL))
 	r.pipeline.Setf(`{url: %q}`, url+"&connectTimeoutMS=3000") // a frozen server is left in 8 s, not 15
 	r.pipeline.MaxInFlight = 16
 	r.pipeline.Sink.Decide(r.unreliableSink(rand.New(rand.NewPCG(seed, 2))))
-	r.watcher = watchPosition(t, r.pipeline.CheckpointFile())
+	r.spare, r.replica = r.pipeline.Twin(), r.pipeline.Replica
+	r.watcher = watchPosition(t, r.pipeline.CheckpointFile(), func() int { return r.logged("Replaying from") })
 	t.Cleanup(r.summarise)
 	r.pipeline.StartBinary()
 	return r
@@ -98,6 +102,7 @@ func startRun(t *testing.T, ordering string) *run {
 // round injects the faults under writes, lets the pipeline catch up, and
 // returns how the replica then differs from the source.
 func (r *run) round(faults []fault) error {
+	losses := r.logged("Lost the lease")
 	stopWrites := r.writer.start(r.t)
 	defer stopWrites()
 	for _, f := range faults {
@@ -114,7 +119,8 @@ func (r *run) round(faults []fault) error {
 	var diff error
 	r.timed("(comparison)", func() {
 		r.pipeline.WaitCaughtUp()
-		if r.copying {
+		// After a lost lease, a replay may still be to come.
+		if r.copying || r.logged("Lost the lease") > losses {
 			r.pipeline.Replica.WaitEqual(collections...)
 			r.copying = false
 		}
@@ -153,7 +159,7 @@ func (r *run) unreliableSink(random *rand.Rand) harness.Policy {
 func (r *run) listKeys(w http.ResponseWriter, _ *http.Request) {
 	var keys []map[string]string
 	for _, collection := range collections {
-		for _, key := range r.pipeline.Replica.Keys(collection) {
+		for _, key := range r.replica.Keys(collection) {
 			keys = append(keys, map[string]string{"collection": collection, "key": key})
 		}
 	}
@@ -179,6 +185,7 @@ func (r *run) summarise() {
 	fmt.Fprintf(&s, "repairs read %d documents and recovered %d deletes, backfills read %d documents\n",
 		len(repaired.Where("operation", "read")), len(repaired.Where("operation", "delete")),
 		len(sink.Messages().Where("snapshot_reason", "backfill")))
+	fmt.Fprintf(&s, "the lease was taken %d times and lost %d times, with %d replays\n", r.logged("Took the lease"), r.logged("Lost the lease"), r.logged("Replaying from"))
 	fmt.Fprintf(&s, "the stored position was seen to advance %d times", r.watcher.advances.Load())
 	r.t.Logf("seed %d:\n%s", r.seed, s.String())
 	assert.NoError(r.t, r.watcher.err())

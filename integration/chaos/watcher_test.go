@@ -11,14 +11,16 @@ import (
 )
 
 // watcher reads the stored position several times per checkpoint interval, to
-// see that it never moves back.
+// see that it moves back only for a replay.
 type watcher struct {
 	advances atomic.Int64
-	retreat  atomic.Pointer[error]
+	retreats atomic.Int64
+	retreat  atomic.Pointer[error] // the latest
+	replays  func() int
 }
 
-func watchPosition(t *testing.T, file string) *watcher {
-	w := new(watcher)
+func watchPosition(t *testing.T, file string, replays func() int) *watcher {
+	w := &watcher{replays: replays}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
@@ -30,7 +32,8 @@ func watchPosition(t *testing.T, file string) *watcher {
 			case position < last:
 				err := fmt.Errorf("the stored position moved back from %s to %q", last, position)
 				w.retreat.Store(&err)
-				return
+				w.retreats.Add(1)
+				last = position
 			case position > last:
 				last = position
 				w.advances.Add(1)
@@ -41,8 +44,8 @@ func watchPosition(t *testing.T, file string) *watcher {
 }
 
 func (w *watcher) err() error {
-	if err := w.retreat.Load(); err != nil {
-		return *err
+	if retreats := w.retreats.Load(); retreats > 0 && retreats > int64(w.replays()) {
+		return *w.retreat.Load()
 	}
 	return nil
 }
