@@ -77,7 +77,7 @@ func TestStatusFollowsAPipelineThroughItsLife(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, before.ModTime(), after.ModTime())
 
-	p.SetCheckpoint(strings.Replace(stored, db.Name(), "other", 1))
+	p.SetCheckpoint(strings.ReplaceAll(stored, db.Name(), "other"))
 	assert.Contains(t, check().only(t).problems(), `belongs to database "other"`)
 
 	p.SetCheckpoint(stored)
