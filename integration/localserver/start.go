@@ -51,7 +51,7 @@ func (d *Deployment) start(ctx context.Context) error {
 		return err
 	}
 	if d.Router != nil {
-		if err := d.startRouter(ctx); err != nil {
+		if err := d.startRouter(ctx, sets[0].members[0]); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (d *Deployment) connect(ctx context.Context, m *Member, user *url.Userinfo)
 	return err
 }
 
-func (d *Deployment) startRouter(ctx context.Context) error {
+func (d *Deployment) startRouter(ctx context.Context, configServer *Member) error {
 	if err := d.Router.Start(ctx); err != nil {
 		return err
 	}
@@ -150,6 +150,10 @@ func (d *Deployment) startRouter(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+	}
+	// Resharding would otherwise take minutes. Older servers lack these, and refuse them.
+	for _, wait := range []string{"reshardingMinimumOperationDurationMillis", "reshardingDelayBeforeRemainingOperationTimeQueryMillis"} {
+		_ = admin(ctx, configServer.Client, "setParameter", 1, bson.E{Key: wait, Value: 0}).Err()
 	}
 	// A chunk then moves only when it is told to.
 	return admin(ctx, d.Router.Client, "balancerStop", 1).Err()

@@ -122,7 +122,25 @@ func TestARestoreFromASnapshotIsAnotherHistory(t *testing.T) {
 	noChangeRead.requireOtherHistory("its oplog has no entry")
 }
 
-// removeShard moves everything off shard1, and removes it.
+// newPrivateByZone is newByZone on a cluster of its own, where nothing else lies on shard1.
+func newPrivateByZone(t *testing.T) *harness.Database {
+	t.Helper()
+	db := harness.NewPrivateDatabase(t, harness.TwoShards)
+	for _, name := range []string{db.Name(), "harness"} {
+		db.Admin(fmt.Sprintf(`{"enableSharding": %q, "primaryShard": "shard0"}`, name))
+	}
+	shard(db, `{"zone": 1}`)
+	db.Admin(fmt.Sprintf(`{"split": "%s.c", "middle": {"zone": 100}}`, db.Name()))
+	// The chunk can come back only once its orphans are gone.
+	noDelay := harness.Doc(t, `{"setParameter": 1, "orphanCleanupDelaySecs": 0}`)
+	for _, m := range db.Server.Members {
+		require.NoError(t, m.Client.Database("admin").RunCommand(t.Context(), noDelay).Err())
+	}
+	db.MoveChunk("c", `{"zone": 100}`, "shard1")
+	return db
+}
+
+// removeShard removes shard1.
 func removeShard(t *testing.T, db *harness.Database) {
 	t.Helper()
 	db.Admin(`{"balancerStart": 1}`)
@@ -137,14 +155,7 @@ func removeShard(t *testing.T, db *harness.Database) {
 
 func TestAShardThatIsRestoredOrRemovedIsAnotherHistory(t *testing.T) {
 	t.Parallel()
-	db := harness.NewPrivateDatabase(t, harness.TwoShards)
-	for _, name := range []string{db.Name(), "harness"} {
-		db.Admin(fmt.Sprintf(`{"enableSharding": %q, "primaryShard": "shard0"}`, name))
-	}
-	shard(db, `{"zone": 1}`)
-	db.Admin(fmt.Sprintf(`{"split": "%s.c", "middle": {"zone": 100}}`, db.Name()))
-	db.MoveChunk("c", `{"zone": 100}`, "shard1")
-
+	db := newPrivateByZone(t)
 	restore := backUp(t, db.Server.Members[1])
 	restored := newFollower(t, db, db.Server.URL())
 	require.Len(t, restored.mustFollow(func() { db.Insert("c", `{"_id": 1, "zone": 100}`) }), 1)
