@@ -33,8 +33,6 @@ type cdcInput struct {
 
 	// loop is the one that batches are read from, or nil.
 	loop *loop
-	// returned says that the last ReadBatch gave a batch.
-	returned bool
 	// wanting says that the engine has been asked for a batch.
 	wanting bool
 	// failure is why the input is not connected, until Connect has returned it.
@@ -111,11 +109,7 @@ func (in *cdcInput) start(ctx context.Context) error {
 
 // ReadBatch returns the next batch that may go out.
 func (in *cdcInput) ReadBatch(ctx context.Context) (service.MessageBatch, service.AckFunc, error) {
-	if in.returned {
-		// Only now is it sure to be answered: Benthos drops the batch that it holds at a shutdown.
-		in.returned = false
-		in.runner.unanswered.Add(1)
-	}
+	in.runner.offered.Store(0)
 	for in.failure == nil {
 		var batches chan engine.Send
 		if in.loop != nil {
@@ -128,7 +122,6 @@ func (in *cdcInput) ReadBatch(ctx context.Context) (service.MessageBatch, servic
 		case send := <-batches:
 			in.wanting = false
 			if in.loop.term.check(ctx) == nil && in.loop.ctx.Err() == nil {
-				in.returned = true
 				batch, ack := in.loop.dispatch(ctx, send)
 				return batch, in.runner.answering(in.loop.term, ack), nil
 			}

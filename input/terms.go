@@ -36,8 +36,9 @@ type runner struct {
 
 	// loops has the latest loop, until ReadBatch takes it.
 	loops chan *loop
-	// unanswered counts the batches that the pipeline has taken and not answered.
-	unanswered atomic.Int64
+	// unanswered counts the batches that ReadBatch has given. offered is 1 until its
+	// next call: at a shutdown Benthos drops, unanswered, the batch that it still holds.
+	unanswered, offered atomic.Int64
 	// finished is closed once an engine has ended by itself, with its checkpoint stored.
 	finished chan struct{}
 }
@@ -72,7 +73,7 @@ func (r *runner) run(stop, abort context.Context) (err error) {
 	}
 	stopKeeping()
 	keeper.Wait()
-	r.lease.close(abort, r.unanswered.Load() <= 0)
+	r.lease.close(abort, r.unanswered.Load() <= r.offered.Load())
 	return err
 }
 
@@ -132,6 +133,8 @@ func (r *runner) await(ctx context.Context, l *loop) (replay bool) {
 // answering follows a batch's ack. Any answer after its term, a timeout too, may
 // be to a write that has landed on top of a successor's.
 func (r *runner) answering(t *term, ack service.AckFunc) service.AckFunc {
+	r.unanswered.Add(1)
+	r.offered.Store(1)
 	answered := sync.OnceFunc(func() {
 		if t.check(t.ctx) != nil {
 			r.lease.noteLate(t)
@@ -148,7 +151,7 @@ func (r *runner) answering(t *term, ack service.AckFunc) service.AckFunc {
 func (r *runner) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longestDrain)
 	defer cancel()
-	for pause(ctx, 10*time.Millisecond); r.unanswered.Load() > 0 && ctx.Err() == nil; {
+	for r.unanswered.Load() > 0 && ctx.Err() == nil {
 		pause(ctx, 10*time.Millisecond)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,7 +119,7 @@ func TestAStandbyTakesOver(t *testing.T) {
 			sent := both[h].Metric("input_received")
 			delivers()
 			both[h].WaitLog("Lost the lease")
-			require.Equal(t, sent, both[h].Metric("input_received"))
+			require.Zero(t, both[h].Metric("input_received")-sent)
 		})
 	}
 }
@@ -157,6 +158,21 @@ func TestALoneInstanceStopsWithoutItsCacheAndThenGoesOn(t *testing.T) {
 	mend()
 	p.WaitConverged("c")
 	p.WaitReady()
+}
+
+func TestACacheThatForgetsTheLeaseStillDelivers(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	for _, cache := range []string{"noop: {}", "memory: {default_ttl: 10ms, compaction_interval: 10ms}"} {
+		p := db.Pipeline(leased)
+		p.Overrides = fmt.Sprintf("cache_resources: [{label: checkpoints, %s}]", cache)
+		p.Start()
+		harness.Delay(t.Context(), 2*time.Second) // a whole lease
+		db.Insert("c", `{}`)
+		p.Replica.WaitEqual("c")
+		require.NotContains(t, p.Logs(), "Lost the lease", cache)
+		p.Stop()
+	}
 }
 
 func TestARequestThatOutlivesTheLeaseIsOverwritten(t *testing.T) {
