@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -15,8 +16,14 @@ import (
 // begins to shut down.
 func (l *loop) dispatch(reading context.Context, send engine.Send) (service.MessageBatch, service.AckFunc) {
 	batch := make(service.MessageBatch, len(send.Messages))
+	widest := widestSchemas(send.Messages)
+	var kind *cdc.Kind
+	var schema *cdc.Schema
 	for i, m := range send.Messages {
-		batch[i] = build(m)
+		if m.Kind != kind {
+			kind, schema = m.Kind, widest.of(m.Kind)
+		}
+		batch[i] = build(m, schema)
 	}
 	sent := acks.Track(batch)
 	var once sync.Once
@@ -36,11 +43,51 @@ func (l *loop) dispatch(reading context.Context, send engine.Send) (service.Mess
 	}
 }
 
+// batchSchemas holds the latest schema of each lineage in a batch, by collection.
+// All the messages of that lineage fit it, so it can serve them all.
+type batchSchemas map[cdc.Namespace][]*cdc.Schema
+
+func widestSchemas(messages []*cdc.Message) batchSchemas {
+	all := batchSchemas{}
+	var last *cdc.Schema
+	for _, m := range messages {
+		if m.Schema == nil || m.Schema == last {
+			continue
+		}
+		last = m.Schema
+		known := all[m.Namespace]
+		if i := indexOfLineage(known, last); i < 0 {
+			all[m.Namespace] = append(known, last)
+		} else if last.Version > known[i].Version {
+			known[i] = last
+		}
+	}
+	return all
+}
+
+func (all batchSchemas) of(kind *cdc.Kind) *cdc.Schema {
+	switch known := all[kind.Namespace]; {
+	case len(known) == 0:
+		return nil
+	case kind.Schema == nil: // it came before any document, so its body is none
+		return known[0]
+	default:
+		return known[indexOfLineage(known, kind.Schema)]
+	}
+}
+
+func indexOfLineage(schemas []*cdc.Schema, of *cdc.Schema) int {
+	return slices.IndexFunc(schemas, func(s *cdc.Schema) bool { return s.Lineage == of.Lineage })
+}
+
 // build returns a new Benthos message, which a pipeline is free to change.
-func build(m *cdc.Message) *service.Message {
+func build(m *cdc.Message, schema *cdc.Schema) *service.Message {
 	msg := service.NewMessage(m.Body)
 	for _, entry := range m.Metadata {
 		msg.MetaSetMut(entry.Key, entry.Value)
+	}
+	if schema != nil {
+		msg.MetaSetMut("schema", schema.Value)
 	}
 	set := func(key, value string) {
 		if value != "" {

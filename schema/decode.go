@@ -14,7 +14,12 @@ var errDamaged = errors.New("the stored schemas are damaged")
 func (s *Set) Restore(stored map[cdc.Namespace][]byte) error {
 	for ns, encoded := range stored {
 		r := reader{rest: encoded}
-		if err := s.Collection(ns).restore(&r); err != nil || len(r.rest) > 0 {
+		t := s.Collection(ns)
+		err := t.restore(&r)
+		for len(r.rest) > 0 {
+			t.declared.ShardKey = append(t.declared.ShardKey, r.name())
+		}
+		if err != nil || r.damaged {
 			return errDamaged
 		}
 	}

@@ -2,6 +2,18 @@ package schema
 
 import common "github.com/redpanda-data/benthos/v4/public/schema"
 
+// describeCollection is describe for a root shape. Every document has an _id,
+// which is optional only once it has been null.
+func (s *shape) describeCollection(name string) common.Common {
+	described := s.describe(name)
+	for i := range described.Children {
+		if child := &described.Children[i]; child.Name == "_id" {
+			child.Optional = s.fields["_id"].kinds&kindNull != 0
+		}
+	}
+	return described
+}
+
 // describe returns s as a common schema.
 func (s *shape) describe(name string) common.Common {
 	described := common.Common{Type: common.Null}

@@ -4,11 +4,20 @@ import (
 	"encoding/binary"
 )
 
-// The stored form of a schema is a shape, in which every number is a uvarint:
+// The stored form of a schema is as follows. Every number is a uvarint.
 //
+//	schema = shape, the shard key's fields: name...
 //	shape  = kinds<<1 | required, [object], [map's values: shape], [array's elements: shape]
 //	object = declared, count, (name, shape)...
 //	name   = length, bytes
+
+func (t *Tracker) appendTo(dst []byte) []byte {
+	dst = t.root.appendTo(dst)
+	for _, field := range t.declared.ShardKey {
+		dst = appendName(dst, field)
+	}
+	return dst
+}
 
 func (s *shape) appendTo(dst []byte) []byte {
 	head := uint64(s.kinds) << 1

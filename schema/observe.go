@@ -152,6 +152,7 @@ func (w *walk) object(s *shape, body []byte) bool {
 		w.widened = true
 	}
 	s.visit++
+	s.filled += min(1, len(body))
 	met := 0
 	// Documents mostly repeat their field order, so the field that came next
 	// last time is tried before the map.
@@ -168,6 +169,7 @@ func (w *walk) object(s *shape, body []byte) bool {
 			f = w.field(s, rest[:keyLen])
 			*expected = f
 		}
+		f.count++
 		if f.required && f.seen != s.visit { // BSON allows a key twice
 			f.seen = s.visit
 			met++

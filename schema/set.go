@@ -2,6 +2,7 @@ package schema
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
@@ -16,7 +17,8 @@ type Set struct {
 	mu       sync.Mutex
 	trackers map[cdc.Namespace]*Tracker
 	// changed holds the namespaces since the last call of Changed.
-	changed sync.Map
+	changed  sync.Map
+	lineages atomic.Uint64
 }
 
 // NewSet returns a set in which every schema is unknown.
@@ -28,7 +30,7 @@ func (s *Set) Collection(ns cdc.Namespace) *Tracker {
 	defer s.mu.Unlock()
 	t := s.trackers[ns]
 	if t == nil {
-		t = &Tracker{namespace: ns, set: s, root: &shape{required: true}}
+		t = &Tracker{namespace: ns, set: s, root: &shape{required: true}, lineage: s.lineages.Add(1)}
 		s.trackers[ns] = t
 	}
 	return t
@@ -48,7 +50,9 @@ func (s *Set) Exclude(excluded func(cdc.Namespace) *exclude.Paths) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ns, t := range s.trackers {
-		t.Declare(nil, excluded(ns))
+		t.mu.Lock()
+		t.declare(Declaration{ShardKey: t.declared.ShardKey, Excluded: excluded(ns).Keeping(t.declared.ShardKey)})
+		t.mu.Unlock()
 	}
 }
 

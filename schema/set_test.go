@@ -66,7 +66,7 @@ func TestOnlyWhatHasChangedIsStoredAgain(t *testing.T) {
 	observe(t, set.Collection(named("b")), `{"x":1}`)
 	require.Len(t, set.Changed(), 2)
 	observe(t, set.Collection(named("a")), `{"x":2}`)
-	set.Collection(named("a")).Declare(nil, nil)
+	set.Collection(named("a")).Declare(schema.Declaration{})
 	require.Empty(t, set.Changed())
 
 	set.Forget(named("b"))

@@ -44,6 +44,10 @@ type shape struct {
 	demanded int    // at least the number of required fields
 	first    *field // the field that the last object began with
 	visit    uint64 // counts the objects observed
+
+	// Since this process began: how many objects here had a field, and how many
+	// objects had the field that this is the shape of.
+	filled, count int
 }
 
 type field struct {
@@ -97,6 +101,7 @@ func (s *shape) join(other *shape) {
 		return
 	}
 	s.required = s.required && other.required
+	s.filled, s.count = s.filled+other.filled, s.count+other.count
 	if (s.kinds|other.kinds)&kindMap != 0 {
 		s.toMap()
 		other.toMap()
@@ -143,11 +148,22 @@ func (s *shape) toMap() {
 	for _, f := range s.fields {
 		values.join(&f.shape)
 	}
-	*s = shape{kinds: s.kinds&^kindObject | kindMap, required: s.required, values: values, elements: s.elements}
+	*s = shape{kinds: s.kinds&^kindObject | kindMap, required: s.required, values: values, elements: s.elements, count: s.count}
+}
+
+// exclude removes the excluded fields from a collection's root shape.
+func (s *shape) exclude(paths *exclude.Paths) {
+	for _, root := range paths.Roots() {
+		s.prune(root)
+	}
 }
 
 // prune removes the excluded fields below s, which is at the given location.
 func (s *shape) prune(at exclude.Location) {
+	const scalars = allKinds &^ (kindNull | kindObject | kindMap | kindArray | kindAny)
+	if at.OnTheWay() && s.kinds&scalars != 0 {
+		s.kinds, s.required = s.kinds&^scalars|kindNull, false
+	}
 	s.first = nil
 	for name, f := range s.fields {
 		f.next = nil

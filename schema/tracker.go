@@ -8,7 +8,9 @@ package schema
 
 import (
 	"bytes"
+	"iter"
 	"reflect"
+	"slices"
 	"sync"
 
 	common "github.com/redpanda-data/benthos/v4/public/schema"
@@ -25,37 +27,63 @@ type Tracker struct {
 
 	mu      sync.Mutex
 	root    *shape // of no kind while the schema is unknown
-	encoded []byte // root's stored form, or nil if not made since it changed
-	stale   bool   // root has changed since common and value were made
+	encoded []byte // the stored form, or nil if not made since it changed
+	stale   bool   // root has changed since common and current were made
 	common  common.Common
-	value   any
+	current *cdc.Schema
+	lineage uint64
 
-	// The arguments of the last Declare, which callers repeat freely.
-	validator bson.Raw
-	excluded  *exclude.Paths
+	// declared is the last Declaration, which callers repeat freely.
+	declared Declaration
+	// sampled is when the latest copy began that has been sampled.
+	sampled cdc.Time
+}
+
+// Declaration is what is known of a collection without its documents. Any part may be nil.
+type Declaration struct {
+	Validator bson.Raw
+	// ShardKey is stored with the schema, since an allow-list keeps it.
+	ShardKey []string
+	Excluded *exclude.Paths
+	Maps     *Maps
 }
 
 // Declare widens the schema by what the $jsonSchema parts of a collection's
-// validator say, and removes the excluded paths from it. The validator may be
-// nil. Only the first word on an object can require a field: once documents
-// have been described without it, that would narrow the schema.
-func (t *Tracker) Declare(validator bson.Raw, excluded *exclude.Paths) {
+// validator say, and removes the excluded paths from it. Only the first word on
+// an object can require a field: once documents have been described without it,
+// that would narrow the schema.
+func (t *Tracker) Declare(d Declaration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if excluded == t.excluded && bytes.Equal(validator, t.validator) {
+	t.declare(d)
+}
+
+func (t *Tracker) declare(d Declaration) {
+	if last := t.declared; d.Excluded == last.Excluded && d.Maps == last.Maps && bytes.Equal(d.Validator, last.Validator) && slices.Equal(d.ShardKey, last.ShardKey) {
 		return
 	}
-	t.validator, t.excluded = bytes.Clone(validator), excluded
-
 	before := t.encode()
-	if declared := declareValidator(validator); declared != nil {
-		t.root.join(declared)
+	t.root.exclude(d.Excluded)
+	if !bytes.Equal(before, t.appendTo(nil)) {
+		t.lineage = t.set.lineages.Add(1)
 	}
-	t.root.prune(excluded.Root())
-	t.root.bound()
-	if !bytes.Equal(before, t.root.appendTo(nil)) {
+
+	t.declared = d
+	t.declared.Validator = bytes.Clone(d.Validator)
+	if promised := declareValidator(d.Validator); promised != nil {
+		promised.exclude(d.Excluded)
+		t.root.join(promised)
+	}
+	t.settle()
+	if !bytes.Equal(before, t.appendTo(nil)) {
 		t.changed()
 	}
+}
+
+// settle follows a widening.
+func (t *Tracker) settle() {
+	t.declared.Maps.applyTo(t.root)
+	t.root.bound()
 }
 
 // Observe widens the schema until doc fits. A document that already fits costs
@@ -63,11 +91,15 @@ func (t *Tracker) Declare(validator bson.Raw, excluded *exclude.Paths) {
 func (t *Tracker) Observe(doc bson.Raw) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.observe(doc)
+}
+
+func (t *Tracker) observe(doc bson.Raw) {
 	for {
 		var w walk
 		w.value(t.root, bson.TypeEmbeddedDocument, doc)
 		if w.widened {
-			t.root.bound()
+			t.settle()
 			t.changed()
 		}
 		if !w.full() {
@@ -76,19 +108,54 @@ func (t *Tracker) Observe(doc bson.Raw) {
 	}
 }
 
+// Sample observes the documents that stand for a copy, and then makes maps of the
+// sub-documents that look keyed by data. It does so once for each copy, which it
+// knows by the time at which it began.
+func (t *Tracker) Sample(began cdc.Time, docs iter.Seq[bson.Raw]) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !began.After(t.sampled) {
+		return
+	}
+	t.sampled = began
+	for doc := range docs {
+		t.observe(doc)
+	}
+	before := t.encode()
+	t.root.findMaps()
+	t.settle()
+	if !bytes.Equal(before, t.appendTo(nil)) {
+		t.changed()
+	}
+}
+
+// Current returns the schema, or nil while it is unknown. It returns the same
+// pointer until the schema changes.
+func (t *Tracker) Current() *cdc.Schema {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.stale || t.root.kinds == 0 {
+		return t.current
+	}
+	t.stale = false
+	// A shape also records things that its description leaves out.
+	if described := t.root.describeCollection(t.namespace.Collection); !reflect.DeepEqual(described, t.common) {
+		next := &cdc.Schema{Value: described.ToAny(), Lineage: t.lineage}
+		if t.current != nil {
+			next.Version = t.current.Version + 1
+		}
+		t.common, t.current = described, next
+	}
+	return t.current
+}
+
 // Value returns the schema as common.Common.ToAny gives it, or nil while it is
 // unknown. The value is shared until the schema widens, and must not be changed.
 func (t *Tracker) Value() any {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.stale && t.root.kinds != 0 {
-		t.stale = false
-		// A shape also records things that its description leaves out.
-		if described := t.root.describe(t.namespace.Collection); !reflect.DeepEqual(described, t.common) {
-			t.common, t.value = described, described.ToAny()
-		}
+	if current := t.Current(); current != nil {
+		return current.Value
 	}
-	return t.value
+	return nil
 }
 
 func (t *Tracker) changed() {
@@ -98,7 +165,7 @@ func (t *Tracker) changed() {
 
 func (t *Tracker) encode() []byte {
 	if t.encoded == nil {
-		t.encoded = t.root.appendTo(nil)
+		t.encoded = t.appendTo(nil)
 	}
 	return t.encoded
 }

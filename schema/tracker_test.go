@@ -92,8 +92,8 @@ func TestRandomDocumentsFitForGood(t *testing.T) {
 		var docs []bson.Raw
 		for i := range 25 {
 			if i == int(seed%3)*10 && seed%2 == 0 {
-				tracker.Declare(bsontest.Parse(t, `{"$jsonSchema":{"required":["a","b"],"properties":{
-					"a":{"required":["a"],"properties":{"a":{"bsonType":"number"}}},"b":{"items":{"bsonType":"date"}}}}}`), nil)
+				tracker.Declare(schema.Declaration{Validator: bsontest.Parse(t, `{"$jsonSchema":{"required":["a","b"],"properties":{
+					"a":{"required":["a"],"properties":{"a":{"bsonType":"number"}}},"b":{"items":{"bsonType":"date"}}}}}`)})
 			}
 			docs = append(docs, bsontest.Marshal(t, random.Document(3)))
 			tracker.Observe(docs[i])

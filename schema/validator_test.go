@@ -18,7 +18,7 @@ func declare(t *testing.T, tracker *schema.Tracker, jsonSchema string, excluded 
 	t.Helper()
 	paths, err := exclude.Compile(excluded)
 	require.NoError(t, err)
-	tracker.Declare(bsontest.Parse(t, `{"$jsonSchema":`+jsonSchema+`}`), paths)
+	tracker.Declare(schema.Declaration{Validator: bsontest.Parse(t, `{"$jsonSchema":`+jsonSchema+`}`), Excluded: paths})
 	return tracker
 }
 
@@ -51,15 +51,15 @@ func TestValidatorTypes(t *testing.T) {
 
 func TestAValidatorInsideAnd(t *testing.T) {
 	tracker := newTracker()
-	tracker.Declare(bsontest.Parse(t, `{"$and":[{"a":{"$gt":0}},{"$jsonSchema":{"required":["a"]}},
-		{"$and":[{"$jsonSchema":{"properties":{"a":{"bsonType":"long"}}}}]}]}`), nil)
+	tracker.Declare(schema.Declaration{Validator: bsontest.Parse(t, `{"$and":[{"a":{"$gt":0}},{"$jsonSchema":{"required":["a"]}},
+		{"$and":[{"$jsonSchema":{"properties":{"a":{"bsonType":"long"}}}}]}]}`)})
 	require.Equal(t, "{a:INT64}", observe(t, tracker))
 }
 
 func TestAValidatorThatPromisesNoSchemaLeavesItUnknown(t *testing.T) {
 	for _, validator := range []bson.Raw{nil, bsontest.Parse(t, `{"a":1}`), bsontest.Parse(t, `{"$or":[{"$jsonSchema":{"required":["a"]}},{"b":1}]}`)} {
 		tracker := newTracker()
-		tracker.Declare(validator, nil)
+		tracker.Declare(schema.Declaration{Validator: validator})
 		require.Nil(t, tracker.Value())
 	}
 }
@@ -126,5 +126,5 @@ func TestAWildcardReachesObjectsArraysAndMaps(t *testing.T) {
 
 func TestRepeatingADeclarationCostsNoAllocation(t *testing.T) {
 	tracker, validator := newTracker(), bsontest.Parse(t, `{"$jsonSchema":{"required":["a"]}}`)
-	require.Zero(t, testing.AllocsPerRun(3, func() { tracker.Declare(validator, nil) }))
+	require.Zero(t, testing.AllocsPerRun(3, func() { tracker.Declare(schema.Declaration{Validator: validator}) }))
 }

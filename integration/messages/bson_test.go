@@ -23,7 +23,9 @@ func TestBSONBodiesHaveTheMembersOfCanonicalOnes(t *testing.T) {
 			binary.Start()
 			const first = `{"_id":1}`
 			for i, write := range []func(){
-				func() { db.Insert("c", bson.M{"_id": 1, "pad": long, "secret": 1, "n": int64(1), "list": bson.A{1, 2}}) },
+				func() {
+					db.Insert("c", bson.M{"_id": 1, "pad": long, "secret": 1, "n": int64(1), "list": bson.A{1, 2}})
+				},
 				func() { db.Update("c", first, `{"$set":{"list.1":2.5,"secret":2},"$unset":{"n":1}}`) },
 				func() { db.Replace("c", first, `{"a":1}`) },
 				func() { db.Delete("c", first) },

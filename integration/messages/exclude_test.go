@@ -97,9 +97,9 @@ func TestAPathExcludedLaterLeavesTheStoredSchema(t *testing.T) {
 
 	p.Set(exclusions)
 	p.Start()
-	require.Equal(t, "{_id:STRING? profile:{name:STRING?}?}", schematest.Notation(t, next(p, func() { db.Insert("c", `{}`) }).Schema))
+	require.Equal(t, "{_id:STRING profile:{name:STRING?}?}", schematest.Notation(t, next(p, func() { db.Insert("c", `{}`) }).Schema))
 	other := next(p, func() { db.Insert("other", doc) })
-	require.Equal(t, "{_id:STRING? profile:{name:STRING? secret:INT32?}?}", schematest.Notation(t, other.Schema), `only "*" applies here`)
+	require.Equal(t, "{_id:STRING profile:{name:STRING? secret:INT32?}?}", schematest.Notation(t, other.Schema), `only "*" applies here`)
 }
 
 func TestExclusionsThatAreRefused(t *testing.T) {

@@ -49,13 +49,15 @@ func TestInferredSchemasWidenByTheWrittenRules(t *testing.T) {
 			db := newDatabase(t)
 			p := pipeline(db, plain)
 			p.Start()
-			db.Fill("c", len(c.values), func(i int) any { return `{"x":` + c.values[i] + `}` })
+			for _, value := range c.values {
+				next(p, func() { db.Insert("c", `{"x":`+value+`}`) })
+			}
 
 			got := p.Sink.WaitCount(len(c.values))
 			requireAllFit(t, got)
 			var want []string
 			for _, x := range c.want {
-				want = append(want, "{_id:STRING? x:"+x+"?}")
+				want = append(want, "{_id:STRING x:"+x+"?}")
 			}
 			require.Equal(t, want, history(t, got))
 		})
@@ -74,7 +76,7 @@ func TestNullsFieldOrderAndDeletesCauseNoChurn(t *testing.T) {
 	db.Insert("c", `{"_id":-1,"n":1,"ended":{"$date":"2024-01-01T00:00:00Z"}}`, `{"_id":-2,"ended":null,"n":1}`, `{"_id":-3}`)
 	db.Delete("c", `{"_id":-1}`)
 
-	require.Equal(t, []string{"{_id:INT32? ended:NULL? n:INT32?}", "{_id:INT32? ended:TIMESTAMP? n:INT32?}"}, history(t, p.Sink.WaitCount(nulls+4)))
+	require.Equal(t, []string{"{_id:INT32 ended:NULL? n:INT32?}", "{_id:INT32 ended:TIMESTAMP? n:INT32?}"}, history(t, p.Sink.WaitCount(nulls+4)))
 }
 
 func TestASubDocumentKeyedByUserIDsKeepsTheSchemaSmall(t *testing.T) {
@@ -85,7 +87,7 @@ func TestASubDocumentKeyedByUserIDsKeepsTheSchemaSmall(t *testing.T) {
 
 	got := p.Sink.WaitCount(300)
 	requireAllFit(t, got)
-	require.Equal(t, []string{"{_id:STRING? seen:<{n:INT32?}?>?}"}, history(t, got[64:]))
+	require.Equal(t, []string{"{_id:STRING seen:<{n:INT32?}?>?}"}, history(t, got[64:]))
 }
 
 func TestAValidatorComesFirst(t *testing.T) {
@@ -104,9 +106,8 @@ func TestAValidatorComesFirst(t *testing.T) {
 	got := p.Sink.WaitCount(3)
 	requireAllFit(t, got)
 	require.Equal(t, []string{
-		"{_id:INT32? gift:BOOLEAN? kind:STRING lines:[{sku:STRING}] total:INT64}",
-		"{_id:INT32? gift:BOOLEAN? kind:STRING lines:[{sku:STRING}] total:(INT64|STRING)}",
-		"{_id:INT32? gift:BOOLEAN? kind:STRING? lines:[{sku:STRING? unnamed:FLOAT64?}] total:(INT64|STRING)}",
+		"{_id:INT32 gift:BOOLEAN? kind:STRING lines:[{sku:STRING}] total:(INT64|STRING)}",
+		"{_id:INT32 gift:BOOLEAN? kind:STRING? lines:[{sku:STRING? unnamed:FLOAT64?}] total:(INT64|STRING)}",
 	}, history(t, got))
 }
 
@@ -117,7 +118,7 @@ func TestACollModIsPickedUp(t *testing.T) {
 	insert := func() string {
 		return schematest.Notation(t, next(p, func() { db.Insert("c", `{"n":1}`) }).Schema)
 	}
-	const before, after = "{_id:STRING? n:INT32?}", "{_id:STRING? due:TIMESTAMP? n:INT64?}"
+	const before, after = "{_id:STRING n:INT32?}", "{_id:STRING due:TIMESTAMP? n:INT64?}"
 	require.Equal(t, before, insert())
 
 	db.Run(`{"collMod":"c","validator":{"$jsonSchema":{"required":["n"],"properties":{"n":{"bsonType":["int","long"]},"due":{"bsonType":"date"}}}}}`)
@@ -141,7 +142,7 @@ func TestARestartDoesNotNarrowTheSchema(t *testing.T) {
 
 	p.Start()
 	require.Equal(t, wide, next(p, func() { db.Insert("c", `{"_id":3,"n":1}`) }).Schema)
-	require.Equal(t, "{_id:INT32? n:FLOAT64? rare:{a:[BOOLEAN?]?}?}", schematest.Notation(t, wide))
+	require.Equal(t, "{_id:INT32 n:FLOAT64? rare:{a:[BOOLEAN?]?}?}", schematest.Notation(t, wide))
 }
 
 func TestTheSchemaIsAbsentWhileUnknown(t *testing.T) {
@@ -171,7 +172,7 @@ meta schema = if this._id % 2 == 0 { root.s }`
 			for _, m := range p.Sink.WaitCount(100) {
 				counts[fmt.Sprint(m.Schema.(map[string]any)["name"], " ", schematest.Notation(t, m.Schema))]++
 			}
-			require.Equal(t, map[string]int{"edited {_id:BOOLEAN?}": 50, "c {_id:INT32? n:STRING?}": 50}, counts)
+			require.Equal(t, map[string]int{"edited {_id:BOOLEAN}": 50, "c {_id:INT32 n:STRING?}": 50}, counts)
 		})
 	}
 }

@@ -31,6 +31,9 @@ type Collection struct {
 	// KeyHidden says that the collection is or may be sharded, by a key that the
 	// user may not learn. Document keys are then _id alone.
 	KeyHidden bool
+	// Sample is some of its documents, as they are stored. Only the description
+	// with which a copy begins may have one.
+	Sample []Document
 }
 
 // Exists reports whether the collection existed when it was described.

@@ -25,8 +25,8 @@ type Origin struct {
 	Collection *Collection
 	Reason     Reason
 	// Backfill, the job's label, and Started tell it from others of the collection.
-	Backfill   string
-	Started Time
+	Backfill string
+	Started  Time
 	// After is a cluster time that what was read is at least as new as.
 	After Time
 }
@@ -88,6 +88,17 @@ type Kind struct {
 	Namespace Namespace
 	// Metadata is boxed as Benthos takes it, so that setting it allocates nothing.
 	Metadata []Metadatum
+	// Schema is nil while it is unknown.
+	Schema *Schema
+}
+
+// Schema is one state of a collection's schema. It never changes.
+type Schema struct {
+	// Value is that of the metadata.
+	Value any
+	// Within one Lineage, all that fits a Version fits every later one. A schema
+	// that is forgotten, or loses excluded fields, begins another.
+	Lineage, Version uint64
 }
 
 // Metadatum is one entry of a message's metadata.

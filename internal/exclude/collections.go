@@ -7,7 +7,8 @@ import (
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// ByCollection holds, under each name, its own paths and those of "*".
+// ByCollection holds, under each name, its own paths and those of "*", of both
+// exclude_fields and include_fields.
 type ByCollection cdc.PerCollection[*Paths]
 
 // Of returns the paths kept out of the messages of a collection that has gone by

@@ -1,7 +1,9 @@
 package exclude
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -12,80 +14,100 @@ import (
 // Document returns doc without its excluded fields: the same bytes when it has
 // none. An excluded array element becomes null, so that the others keep their indexes.
 func (p *Paths) Document(doc bson.Raw) (bson.Raw, error) {
-	if p == nil {
-		return doc, nil
-	}
-	filtered, _, err := p.Root().filter(bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}, 0)
-	return filtered.Data, err
+	var buffer []byte
+	return p.DocumentIn(&buffer, doc)
 }
 
-// verdict is what becomes of an element.
-type verdict uint8
-
-const (
-	keep verdict = iota
-	replace
-	remove
-)
-
-var null = bsoncore.Value{Type: bsoncore.TypeNull}
-
-// filter removes what is excluded below l from v, the value at l.
-func (l Location) filter(v bsoncore.Value, depth int) (bsoncore.Value, verdict, error) {
-	if len(l.nodes) == 0 || v.Type != bsoncore.TypeEmbeddedDocument && v.Type != bsoncore.TypeArray {
-		return v, keep, nil
+// DocumentIn is Document that appends to *buffer whatever it has to copy.
+func (p *Paths) DocumentIn(buffer *[]byte, doc bson.Raw) (_ bson.Raw, err error) {
+	for _, root := range p.Roots() {
+		if doc, err = root.filter(buffer, doc, false); err != nil {
+			return nil, err
+		}
 	}
+	return doc, nil
+}
+
+// filter removes what is excluded below l from src, the document or array at l.
+func (l Location) filter(buffer *[]byte, src []byte, isArray bool) ([]byte, error) {
+	c := cutter{src: src, out: *buffer}
+	start := len(c.out)
+	if err := c.container(l, 0, len(src), isArray, 0); err != nil || c.passed == 0 {
+		return src, err
+	}
+	*buffer = append(c.out, src[c.passed:]...)
+	return slices.Clip((*buffer)[start:]), nil
+}
+
+// cutter copies src to out but for what it cuts, and copies nothing before the
+// first cut. src[:passed] has been copied or cut.
+type cutter struct {
+	src, out []byte
+	passed   int
+}
+
+func (c *cutter) cut(from, to int) {
+	if c.passed == 0 {
+		c.out = slices.Grow(c.out, len(c.src))
+	}
+	c.out, c.passed = append(c.out, c.src[c.passed:from]...), to
+}
+
+// target returns where in out the byte src[at] will be, if nothing more is cut before it.
+func (c *cutter) target(at int) int { return len(c.out) + at - c.passed }
+
+// container cuts what is excluded below l from the document or array src[start:end].
+func (c *cutter) container(l Location, start, end int, isArray bool, depth int) error {
 	if depth >= extjson.MaxDepth {
-		return bsoncore.Value{}, remove, extjson.ErrTooDeep
+		return extjson.ErrTooDeep
 	}
-	return rewrite(v, func(key []byte, element bsoncore.Value) (bsoncore.Value, verdict, error) {
-		switch at := l.Field(key); {
-		case !at.Excluded():
-			return at.filter(element, depth+1)
-		case v.Type == bsoncore.TypeArray:
-			return null, replace, nil
+	if !framed(c.src[start:end]) {
+		return extjson.ErrMalformed
+	}
+	header, body := c.target(start), c.src[:end-1]
+	for at := start + 4; at < len(body); {
+		t, nameLen := bsoncore.Type(body[at]), bytes.IndexByte(body[at+1:], 0)
+		if nameLen < 0 {
+			return extjson.ErrMalformed
 		}
-		return element, remove, nil
-	})
+		name, valueAt := body[at+1:at+1+nameLen], at+nameLen+2
+		value, _, ok := bsoncore.ReadValue(body[valueAt:], t)
+		if !ok {
+			return extjson.ErrMalformed
+		}
+		next := valueAt + len(value.Data)
+
+		var below Location
+		if isArray {
+			below = l.element(name)
+		} else {
+			below = l.Field(name)
+		}
+		switch excluded := below.Excluded(); {
+		case excluded && !isArray:
+			c.cut(at, next)
+		case excluded || below.OnTheWay() && !nests(t):
+			typeAt := c.target(at)
+			c.cut(valueAt, next)
+			c.out[typeAt] = byte(bsoncore.TypeNull)
+		case !below.settled() && nests(t):
+			if err := c.container(below, valueAt, next, t == bsoncore.TypeArray, depth+1); err != nil {
+				return err
+			}
+		}
+		at = next
+	}
+	if c.passed > start {
+		binary.LittleEndian.PutUint32(c.out[header:], uint32(c.target(end)-header))
+	}
+	return nil
 }
 
-// judge decides on one element. The value it returns counts only with replace.
-type judge func(key []byte, element bsoncore.Value) (bsoncore.Value, verdict, error)
+func nests(t bsoncore.Type) bool {
+	return t == bsoncore.TypeEmbeddedDocument || t == bsoncore.TypeArray
+}
 
-// rewrite applies decide to each element of a document or an array. It copies
-// nothing until an element changes, and says keep if none did.
-func rewrite(container bsoncore.Value, decide judge) (bsoncore.Value, verdict, error) {
-	src := container.Data
-	if len(src) < 5 || int(binary.LittleEndian.Uint32(src)) != len(src) || src[len(src)-1] != 0 {
-		return bsoncore.Value{}, remove, extjson.ErrMalformed
-	}
-	var out []byte
-	for at, end := 4, len(src)-1; at < end; {
-		element, _, ok := bsoncore.ReadElement(src[at:end])
-		value, err := element.ValueErr()
-		if !ok || err != nil {
-			return bsoncore.Value{}, remove, extjson.ErrMalformed
-		}
-		key := element.KeyBytes()
-		value, decision, err := decide(key, value)
-		if err != nil {
-			return bsoncore.Value{}, remove, err
-		}
-		if decision != keep && out == nil {
-			out = append(make([]byte, 0, len(src)), src[:at]...)
-		}
-		switch {
-		case decision == replace:
-			out = append(append(append(append(out, byte(value.Type)), key...), 0), value.Data...)
-		case decision == keep && out != nil:
-			out = append(out, element...)
-		}
-		at += len(element)
-	}
-	if out == nil {
-		return container, keep, nil
-	}
-	out = append(out, 0)
-	binary.LittleEndian.PutUint32(out, uint32(len(out)))
-	return bsoncore.Value{Type: container.Type, Data: out}, replace, nil
+// framed reports whether src has the length and the last byte of a document.
+func framed(src []byte) bool {
+	return len(src) >= 5 && int(binary.LittleEndian.Uint32(src)) == len(src) && src[len(src)-1] == 0
 }

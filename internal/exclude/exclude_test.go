@@ -158,7 +158,7 @@ func FuzzFilters(f *testing.F) {
 	f.Add([]byte(bsontest.Parse(f, `{"a":[{"b":1,"c":"x"},[2]],"a.b":true}`)))
 	f.Add([]byte(bsontest.Parse(f, `{"updatedFields":{"a.1":{"b":1}},"removedFields":["a.b","c"],
 		"truncatedArrays":[{"field":"a.b","newSize":1}],"disambiguatedPaths":{"a.1":["a",1]}}`)))
-	paths := compile(f, "a.b", "a.1", "c.*.b")
+	paths := compile(f, "a.b", "a.1", "c.*.b").Union(allow(f, "a", "c.*.d"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, filter := range []func(bson.Raw) (bson.Raw, error){paths.Document, paths.UpdateDescription} {
 			if once, err := filter(data); err == nil {

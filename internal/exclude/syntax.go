@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// path is one entry of exclude_fields.
+// path is one entry of a list.
 type path struct {
 	text       string
 	components []component
@@ -22,7 +22,7 @@ type component struct {
 var escaped = regexp.MustCompile(`\\([\\$*,;|/\[\]"'` + "`" + `\p{Pi}\p{Pf}\p{Z}\p{C}])`)
 
 // slips match names that are legal in MongoDB, but far more likely to be another
-// tool's syntax. Taken literally they would exclude nothing, in silence.
+// tool's syntax. Taken literally they would match nothing, in silence.
 var slips = []struct {
 	name *regexp.Regexp
 	cure string
@@ -35,6 +35,25 @@ var slips = []struct {
 	{regexp.MustCompile(`\*`), "a * stands for one whole name, as in cards.*.pan"},
 	{regexp.MustCompile(`^["'` + "`" + `\p{Pi}\p{Pf}]`), "remove the quotation marks"},
 	{regexp.MustCompile(`^/|\\$`), "join names with plain dots, also where a name holds one"},
+}
+
+func parsePaths(texts []string) (paths []path, err error) {
+	paths = make([]path, len(texts))
+	for i, text := range texts {
+		if paths[i], err = parsePath(text); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+// literalPath returns the path of a dotted key field, in which no mark has a meaning.
+func literalPath(field string) path {
+	p := path{text: field}
+	for name := range strings.SplitSeq(field, ".") {
+		p.components = append(p.components, component{name: name})
+	}
+	return p
 }
 
 func parsePath(text string) (path, error) {

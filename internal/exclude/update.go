@@ -13,11 +13,16 @@ import (
 // UpdateDescription returns a change event's updateDescription without the
 // excluded paths and their values. Applied to a document that passed through
 // Document, it gives what Document gives for the updated one.
-func (p *Paths) UpdateDescription(desc bson.Raw) (bson.Raw, error) {
-	if p == nil {
-		return desc, nil
+func (p *Paths) UpdateDescription(desc bson.Raw) (_ bson.Raw, err error) {
+	for _, root := range p.Roots() {
+		if desc, err = (description{root: root}).filter(desc); err != nil {
+			return nil, err
+		}
 	}
-	d := description{root: p.Root()}
+	return desc, nil
+}
+
+func (d description) filter(desc bson.Raw) (bson.Raw, error) {
 	d.disambiguated, _ = desc.Lookup("disambiguatedPaths").DocumentOK()
 	whole := bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: desc}
 	filtered, _, err := rewrite(whole, func(key []byte, part bsoncore.Value) (bsoncore.Value, verdict, error) {
@@ -26,7 +31,7 @@ func (p *Paths) UpdateDescription(desc bson.Raw) (bson.Raw, error) {
 			return rewrite(part, func(path []byte, value bsoncore.Value) (bsoncore.Value, verdict, error) {
 				switch at := d.locate(path); {
 				case !at.Excluded():
-					return at.filter(value, 0)
+					return at.filterValue(value)
 				case d.isExcludedElement(path):
 					// The update may have lengthened the array.
 					return null, replace, nil
@@ -49,6 +54,18 @@ func (p *Paths) UpdateDescription(desc bson.Raw) (bson.Raw, error) {
 	return filtered.Data, err
 }
 
+// filterValue judges a value that an update sets at l, which is not excluded.
+func (l Location) filterValue(v bsoncore.Value) (_ bsoncore.Value, _ verdict, err error) {
+	switch {
+	case l.OnTheWay() && !nests(v.Type):
+		return null, replace, nil
+	case l.settled() || !nests(v.Type):
+		return v, keep, nil
+	}
+	v.Data, err = l.filter(new([]byte), v.Data, v.Type == bsoncore.TypeArray)
+	return v, replace, err
+}
+
 // description finds the locations of an updateDescription's dotted paths.
 type description struct {
 	root Location
@@ -58,8 +75,9 @@ type description struct {
 }
 
 func (d description) locate(path []byte) Location {
-	if d.disambiguated == nil {
-		// Any dot may lie within a name, so a wildcard may span it.
+	if d.disambiguated == nil && !d.root.allowing {
+		// Any dot may lie within a name, so a wildcard may span it. In an
+		// allow-list that doubt must keep less, not more.
 		return d.root.Field(path)
 	}
 	if names := d.names(path); len(names) > 0 {
@@ -81,11 +99,12 @@ func (d description) names(path []byte) []bson.RawValue {
 func (d description) follow(names []bson.RawValue) Location {
 	at := d.root
 	for _, name := range names {
-		text, _ := name.StringValueOK()
 		if index, ok := name.AsInt64OK(); ok {
-			text = strconv.FormatInt(index, 10)
+			at = at.element(strconv.AppendInt(nil, index, 10))
+		} else {
+			text, _ := name.StringValueOK()
+			at = at.Field([]byte(text))
 		}
-		at = at.Field([]byte(text))
 	}
 	return at
 }

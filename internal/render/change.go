@@ -24,7 +24,7 @@ func (e *Encoder) change(c cdc.Change) (err error) {
 		e.hashed = append(append(e.hashed, c.Operation...), c.Key...)
 	}
 	p := parts{
-		operation: string(c.Operation), namespace: c.Collection.Namespace, schema: e.tracker.Value(),
+		operation: string(c.Operation), namespace: c.Collection.Namespace, schema: e.tracker.Current(),
 		time: c.Time, id: newEventID(e.hashed), key: c.Key, session: c.Session, transaction: c.Transaction,
 		whole: !describesUpdate && !c.Missing && !c.Collection.MayHaveTwins(), missing: c.Missing,
 		adds: c.Operation == cdc.Insert || c.Derived,

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -10,6 +11,26 @@ import (
 )
 
 const opRead = "read"
+
+// sample shows the schema what a copy will hold, before its first message: the
+// collection's sample, and the first page.
+func (e *Encoder) sample(from *cdc.Origin, page []bson.Raw) {
+	e.turnTo(from.Collection, from.Collection.UUID)
+	e.tracker.Sample(from.Started, func(yield func(bson.Raw) bool) {
+		// One that came twice would make its names look less like data.
+		seen := map[string]bool{}
+		for _, doc := range slices.Concat(from.Collection.Sample, page) {
+			id := string(cdc.ID(doc).Value)
+			e.filtered = e.filtered[:0]
+			// A document that fails is reported when its message is due.
+			doc, err := e.excluded.DocumentIn(&e.filtered, doc)
+			if err == nil && !seen[id] && !yield(doc) {
+				return
+			}
+			seen[id] = true
+		}
+	})
+}
 
 // read adds the message for a copied document.
 func (e *Encoder) read(from *cdc.Origin, doc bson.Raw) error {
@@ -27,7 +48,7 @@ func (e *Encoder) copied(from *cdc.Origin, operation string, key, doc bson.Raw, 
 		return err
 	}
 	p := parts{
-		operation: operation, namespace: from.Collection.Namespace, reason: from.Reason, schema: e.tracker.Value(),
+		operation: operation, namespace: from.Collection.Namespace, reason: from.Reason, schema: e.tracker.Current(),
 		time: from.After, key: key, resume: resume, whole: !from.Collection.MayHaveTwins(), adds: true,
 	}
 	e.hashed = append(e.appendCopyIdentity(e.hashed[:0], from, operation), key...)

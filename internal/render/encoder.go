@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"hash/maphash"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -33,6 +32,7 @@ type Options struct {
 	BSON       bool
 	JSON       extjson.Mode
 	Exclusions exclude.ByCollection
+	Maps       cdc.PerCollection[*schema.Maps]
 }
 
 // Encoder writes into buffers that it reuses, so a run of messages costs a few
@@ -48,17 +48,17 @@ type Encoder struct {
 	uuid       cdc.UUID
 	excluded   *exclude.Paths
 	tracker    *schema.Tracker
-	// unions keeps the paths of a collection with several names, by those names.
-	unions map[string]*exclude.Paths
-	// kind is that of the last message, which had this reason and schema.
+	// combined keeps the paths of a collection with several names or a shard key, by those.
+	combined map[string]*exclude.Paths
+	// kind is that of the last message, which had this reason.
 	kind   *cdc.Kind
 	reason cdc.Reason
-	schema any
 
 	drafts       []draft
 	bodies, text []byte
 	key, hashed  []byte
-	built        []byte
+	// built is a body before it is encoded, and filtered holds one item's documents without their excluded fields.
+	built, filtered []byte
 }
 
 // draft is a message whose bytes are still in the encoder's buffers. The
@@ -71,7 +71,7 @@ type draft struct {
 
 // NewEncoder returns an encoder that widens the given schemas.
 func NewEncoder(opts Options, schemas *schema.Set) *Encoder {
-	return &Encoder{opts: opts, schemas: schemas, seed: maphash.MakeSeed(), unions: map[string]*exclude.Paths{}}
+	return &Encoder{opts: opts, schemas: schemas, seed: maphash.MakeSeed(), combined: map[string]*exclude.Paths{}}
 }
 
 // Encode returns a message for each of the first items, until they have reached
@@ -79,7 +79,11 @@ func NewEncoder(opts Options, schemas *schema.Set) *Encoder {
 func (e *Encoder) Encode(content cdc.Content, limit int) (messages []cdc.Message, size int, err error) {
 	e.drafts, e.bodies, e.text = e.drafts[:0], e.bodies[:0], e.text[:0]
 	e.aliases, e.collection = content.Aliases, nil
+	if len(content.Reads) > 0 {
+		e.sample(content.Origin, content.Reads)
+	}
 	for i := 0; i < content.Len() && (i == 0 || e.size() < limit) && err == nil; i++ {
+		e.filtered = e.filtered[:0]
 		switch {
 		case content.Control != nil:
 			err = e.control(content.Control)
@@ -125,7 +129,7 @@ type parts struct {
 	operation string
 	namespace cdc.Namespace
 	reason    cdc.Reason
-	schema    any
+	schema    *cdc.Schema
 	time      bson.Timestamp
 	id        eventID
 	resume    []byte
@@ -173,26 +177,18 @@ func (e *Encoder) finish(p *parts) (err error) {
 }
 
 func (e *Encoder) kindOf(p *parts) *cdc.Kind {
-	if k := e.kind; k != nil && k.Operation == p.operation && k.Namespace == p.namespace && e.reason == p.reason && sameSchema(e.schema, p.schema) {
+	if k := e.kind; k != nil && k.Operation == p.operation && k.Namespace == p.namespace && e.reason == p.reason && k.Schema == p.schema {
 		return k
 	}
-	metadata := append(make([]cdc.Metadatum, 0, 5), cdc.Metadatum{Key: "operation", Value: p.operation}, cdc.Metadatum{Key: "database", Value: p.namespace.Database})
+	metadata := append(make([]cdc.Metadatum, 0, 4), cdc.Metadatum{Key: "operation", Value: p.operation}, cdc.Metadatum{Key: "database", Value: p.namespace.Database})
 	if p.namespace.Collection != "" {
 		metadata = append(metadata, cdc.Metadatum{Key: "collection", Value: p.namespace.Collection})
 	}
 	if p.reason != "" {
 		metadata = append(metadata, cdc.Metadatum{Key: "snapshot_reason", Value: string(p.reason)})
 	}
-	if p.schema != nil {
-		metadata = append(metadata, cdc.Metadatum{Key: "schema", Value: p.schema})
-	}
-	e.kind, e.reason, e.schema = &cdc.Kind{Operation: p.operation, Namespace: p.namespace, Metadata: metadata}, p.reason, p.schema
+	e.kind, e.reason = &cdc.Kind{Operation: p.operation, Namespace: p.namespace, Metadata: metadata, Schema: p.schema}, p.reason
 	return e.kind
-}
-
-// sameSchema compares by identity: a tracker keeps one value until it widens.
-func sameSchema(a, b any) bool {
-	return a == nil && b == nil || a != nil && b != nil && reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
 
 // turnTo prepares for a message of a collection. uuid says which one had the name then.
@@ -203,14 +199,14 @@ func (e *Encoder) turnTo(coll *cdc.Collection, uuid cdc.UUID) {
 	e.collection, e.uuid, e.tracker = coll, uuid, e.schemas.Collection(coll.Namespace)
 	names := e.aliases.Names(coll.Namespace, uuid)
 	e.excluded = e.opts.Exclusions.Of(names[0])
-	if len(names) > 1 {
-		key := strings.Join(names, "\x00")
-		if e.unions[key] == nil {
-			e.unions[key] = e.opts.Exclusions.Of(names...)
+	if len(names) > 1 || e.excluded != nil && coll.ShardKey != nil {
+		key := strings.Join(names, "\x00") + "\x00\x00" + strings.Join(coll.ShardKey, "\x00")
+		if e.combined[key] == nil {
+			e.combined[key] = e.opts.Exclusions.Of(names...).Keeping(coll.ShardKey)
 		}
-		e.excluded = e.unions[key]
+		e.excluded = e.combined[key]
 	}
-	e.tracker.Declare(coll.Validator, e.excluded)
+	e.tracker.Declare(schema.Declaration{Validator: coll.Validator, ShardKey: coll.ShardKey, Excluded: e.excluded, Maps: e.opts.Maps.Of(coll.Collection)})
 }
 
 // admit removes the excluded fields of a document, which may be nil, and widens
@@ -219,7 +215,7 @@ func (e *Encoder) admit(doc bson.Raw) (bson.Raw, error) {
 	if doc == nil {
 		return nil, nil
 	}
-	doc, err := e.excluded.Document(doc)
+	doc, err := e.excluded.DocumentIn(&e.filtered, doc)
 	if err == nil {
 		e.tracker.Observe(doc)
 	}
