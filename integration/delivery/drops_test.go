@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,14 +27,15 @@ func TestCaptureGoesOnAfterDropsAndRenames(t *testing.T) {
 	db.Run(`{"drop": "c"}`)
 	db.Insert("c", `{"_id": 1}`)
 	p.WaitLog(`Collection \"c\" was dropped`)
+	p.WaitConverged("c")
 	rename(db, "c", "away")
 	db.Insert("away", `{"_id": 100}`)
 	db.Insert("c", `{"_id": 2}`)
 	p.WaitLog(`\"c\" was renamed to \"away\"`)
+	p.WaitConverged("c")
 	rename(db, "staged", "c")
 	p.WaitLog(`\"staged\" was renamed to \"c\"`)
-	p.Sink.WaitCount(4)
-	p.WaitCaughtUp()
+	p.WaitConverged("c")
 	p.WaitCopied()
 
 	db.Run(`{"dropDatabase": 1}`)
@@ -42,8 +44,12 @@ func TestCaptureGoesOnAfterDropsAndRenames(t *testing.T) {
 	opened := db.FailCommand(harness.Failure{Commands: []string{"aggregate"}, Stall: time.Millisecond})
 	p.WaitCaughtUp()
 	db.Insert("c", `{"_id": 4}`)
-	got := p.WaitCaughtUp()
+	p.WaitConverged("c")
 	require.LessOrEqual(t, opened.Hits(), int64(1))
+	// Sweeps in quick succession may repeat a delete.
+	deleted := p.Sink.Messages().Where("operation", "delete").Meta("document_key")
+	require.Equal(t, keys(0, 4), slices.Compact(slices.Sorted(slices.Values(deleted))))
+	got := slices.DeleteFunc(slices.Clone(p.Sink.Messages()), func(m harness.Message) bool { return m.Operation() == "delete" })
 	require.Equal(t, keys(0, 5), got.Meta("document_key"))
 	require.Equal(t, []string{"read", "insert", "insert", "read", "insert"}, got.Meta("operation"))
 	require.Zero(t, p.Metric("mongodb_cdc_errors_total"))

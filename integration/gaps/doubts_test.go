@@ -15,6 +15,7 @@ import (
 func (p *pipeline) listFromFile(processors string) func(text string) {
 	file := filepath.Join(p.t.TempDir(), "keys")
 	p.Setf(`gap_repair: {known_keys: {label: keys, file: {paths: [%q]}, %s}}`, file, processors)
+	p.Set(forgetful)
 	return func(text string) {
 		require.NoError(p.t, os.WriteFile(file+".new", []byte(text), 0o600))
 		require.NoError(p.t, os.Rename(file+".new", file))

@@ -18,7 +18,8 @@ import (
 func TestTheExampleHealsItsMirror(t *testing.T) {
 	s := newScene(t)
 	s.Fill("orders", 4, order)
-	process := harness.NewProcess(t, s.Env("orders"), "run", harness.Example(t, "gap-repair.yaml"))
+	// Remembered keys would leave no delete for the example's known_keys to find.
+	process := harness.NewProcess(t, s.Env("orders"), "run", "--set", "input.mongodb_cdc.remembered_keys=0", harness.Example(t, "gap-repair.yaml"))
 	mirror := filepath.Join(process.Dir, "mirror")
 	require.NoError(t, os.Mkdir(mirror, 0o700))
 	waitVersions := func(want map[string]int) {

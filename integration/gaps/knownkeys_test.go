@@ -18,6 +18,9 @@ import (
 // splitLines reads lines of a collection, or "-" for none, a space and a key.
 const splitLines = `processors: [{mapping: "let line = content().string().split(\" \")\nmeta collection = if $line.0 != \"-\" { $line.0 }\nroot = $line.index(1)"}]`
 
+// forgetful leaves the deletes of a gap to what is under test.
+const forgetful = `remembered_keys: 0`
+
 // lister serves the keys of a pipeline's replica as its known_keys.
 type lister struct {
 	listings atomic.Int32
@@ -46,6 +49,7 @@ func (p *pipeline) listFromReplica(changedAt string, collections ...string) *lis
 	}))
 	p.t.Cleanup(server.Close)
 	p.Setf(`gap_repair: {changed_at: %s, known_keys: {http_client: {url: %q, stream: {enabled: true, reconnect: false}}, %s}}`, changedAt, server.URL, splitLines)
+	p.Set(forgetful)
 	return l
 }
 
@@ -87,6 +91,22 @@ func TestKnownKeysRecoverTheDeletesOfEachGap(t *testing.T) {
 	assert.Len(t, keysOf(p.run(), "delete"), 8)
 	require.NoError(t, p.Replica.Diff(names...))
 	assert.EqualValues(t, 2, l.listings.Load())
+}
+
+func TestKnownKeysFindWhatTheRememberedKeysCannot(t *testing.T) {
+	s := newScene(t)
+	s.Fill("orders", 4, order)
+	p := s.pipeline(`stream_snapshot: true`)
+	list := p.listFromFile("")
+	p.Set(`remembered_keys: null`)
+	p.run()
+	s.Delete("orders", `{"_id": 1}`)
+	s.RollOplog()
+
+	// This input never sent the row 9.
+	list(key(0) + "\n" + key(9))
+	assert.Equal(t, keys(1, 9), keysOf(p.run(), "delete"))
+	assert.NotContains(t, p.Logs(), "level=ERROR")
 }
 
 func TestABackfillThatKeepsFailingHoldsUpNoRepair(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/integration/harness"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // smallBatches makes a copy of a few hundred documents take many batches.
@@ -77,18 +79,40 @@ func (p *pipeline) waitStored(description string, is func(*checkpoint.Checkpoint
 	})
 }
 
-// settle waits until every change is delivered and no copy or key check is left.
+// settle waits until every change is delivered and no copy, sweep or key check is left.
 func (p *pipeline) settle() {
 	p.t.Helper()
 	p.WaitCaughtUp()
-	p.waitStored("with no work left", func(c *checkpoint.Checkpoint) bool { return len(harness.Copies(&c.State)) == 0 && len(c.Jobs) == 0 })
+	p.waitStored("with no work left", func(c *checkpoint.Checkpoint) bool {
+		sweeps := slices.ContainsFunc(c.Namespaces(), func(ns cdc.Namespace) bool { return c.Collections[ns].Sweep.Due() })
+		return len(c.AllJobs()) == 0 && !sweeps
+	})
+}
+
+// command runs "mongocdc checkpoint" on the configuration that the binary last ran.
+func (p *pipeline) command(name string) string {
+	p.t.Helper()
+	output, err := exec.CommandContext(p.t.Context(), harness.Binary(p.t), "checkpoint", name, p.ConfigFile()).CombinedOutput()
+	require.NoError(p.t, err, string(output))
+	return string(output)
+}
+
+// runBinary is run with the real binary.
+func (p *pipeline) runBinary() harness.Messages {
+	p.t.Helper()
+	return p.runWith(p.StartBinary)
 }
 
 // run starts, settles and stops the pipeline, and returns what that delivered.
 func (p *pipeline) run() harness.Messages {
 	p.t.Helper()
+	return p.runWith(p.Start)
+}
+
+func (p *pipeline) runWith(start func()) harness.Messages {
+	p.t.Helper()
 	before := len(p.Sink.Messages())
-	p.Start()
+	start()
 	p.settle()
 	p.Stop()
 	return p.Sink.Messages()[before:]

@@ -23,7 +23,7 @@ func TestARepairOf100000DocumentsReadsOnlyWhatChanged(t *testing.T) {
 	db := harness.NewPrivateDatabase(t, harness.TinyOplog)
 	generate(db, documents)
 	output := filepath.Join(t.TempDir(), "output")
-	p := newPipeline(t, db, `stream_snapshot: true`)
+	p := newPipeline(t, db, `stream_snapshot: true`, forgetful)
 	p.Overrides = fmt.Sprintf(`output: {file: {path: %q}, processors: [{archive: {format: lines}}]}
 pipeline: {processors: [{mapping: 'root = "%%s %%s %%s".format(@operation, @document_key, content())'}]}`, output)
 	replica := map[string]string{}

@@ -65,7 +65,7 @@ func TestControlEventsDescribeTheGapAndItsRepair(t *testing.T) {
 	got := p.run()
 	require.Equal(t, []string{"gap", "snapshot_start", "read", "snapshot_end"}, outline(got))
 	gap, start := only(t, got, "gap"), only(t, got, "snapshot_start")
-	assert.Equal(t, control{Operation: "gap", Database: s.Name(), Start: lostAt, End: gap.End, Action: "repair"}, gap)
+	assert.Equal(t, control{Operation: "gap", Database: s.Name(), Start: lostAt, End: gap.End, Action: "repair", RecoversDeletes: true}, gap)
 	want := control{Operation: "snapshot_start", Database: s.Name(), Collection: "orders", Reason: "gap", Complete: true, StartedAt: start.StartedAt}
 	assert.Equal(t, want, start)
 	want.Operation = "snapshot_end"
@@ -77,7 +77,7 @@ func TestASinkSweepsStaleRowsFromControlEventsAlone(t *testing.T) {
 	s := newScene(t)
 	s.Fill("orders", 150, order)
 	s.Fill("dropped", 5, order)
-	p := s.pipeline(smallBatches, `{collections: [orders, dropped], stream_snapshot: true, control_events: true}`)
+	p := s.pipeline(smallBatches, forgetful, `{collections: [orders, dropped], stream_snapshot: true, control_events: true}`)
 	p.run()
 	s.Delete("orders", `{"_id": {"$in": [0, 1, 75, 149]}}`)
 	s.Run(`{"drop": "dropped"}`)
