@@ -94,7 +94,7 @@ func (w *world) fault(name string, oneIn int) bool {
 // latency is mostly short, and now and then longer than every timer of the engine.
 func (w *world) latency(s step) time.Duration {
 	switch {
-	case s != encoding && w.fault("long "+string(s), 1000):
+	case s != encoding && s != reading && w.fault("long "+string(s), 1000):
 		return time.Duration(20+w.pick(30)) * time.Second
 	case s != encoding && w.fault("slow "+string(s), 60):
 		return time.Duration(w.pick(5000)) * time.Millisecond

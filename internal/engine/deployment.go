@@ -65,6 +65,7 @@ func (e *Engine) holdsDeletes() bool { return len(e.emitted.FormerUUIDs) > 0 }
 
 // deletesAreMissing records that deletes are due which no remembered key may name.
 func (e *Engine) deletesAreMissing() {
+	e.check.outdated = e.check.status >= awaitingAcks
 	if doubts := e.emitted.Doubts; doubts.MissingDeletes.IsZero() && e.opts.OnGap == Repair {
 		doubts.MissingDeletes = e.now.UTC().Truncate(time.Second)
 		e.edit(checkpoint.SetDoubts{Doubts: doubts})

@@ -102,6 +102,10 @@ func (e *Engine) collectionsAfterGap(existing []*cdc.Collection, since int64) {
 // than it did.
 func (e *Engine) repair(ns cdc.Namespace, since int64) {
 	job := newCopy(ns, cdc.Gap, false)
+	// A sweep may have deleted the rows of a collection that was away for a while.
+	if sweep := e.emitted.Collections[ns].Sweep; sweep.Running && (sweep.Reason != cdc.Gap || e.opts.OnDrop == DeleteRows) {
+		since = 0
+	}
 	job.Since = since
 	if unfinished, found := e.emitted.Job(job.JobID); found {
 		job.Since = min(since, unfinished.Since)

@@ -37,6 +37,8 @@ type keyCheck struct {
 	next *KeysChecked
 	// spared holds the collections of known_keys whose keys are not deleted.
 	spared []cdc.Namespace
+	// outdated says that more deletes have become due since known_keys began to list.
+	outdated bool
 }
 
 type checkStatus uint8
@@ -190,7 +192,12 @@ func (e *Engine) reasonToDelete(k *keyCheck, coll *cdc.Collection) (reason cdc.R
 
 func (e *Engine) finishCheck() {
 	e.end(&e.check.task)
+	outdated := e.check.outdated
 	e.check = keyCheck{id: checkKeys}
+	if outdated {
+		e.check.status = awaitingOthers
+		return
+	}
 	e.edit(checkpoint.Finish{Job: checkKeys})
 	e.edit(checkpoint.SetDoubts{})
 	for _, ns := range e.emitted.Namespaces() {

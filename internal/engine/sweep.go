@@ -75,13 +75,15 @@ func (e *Engine) prepareSweep() {
 		}
 	}
 	if k.status == awaitingStream && !e.copiesGoFirst() && e.reached(k.target) {
-		k.status, k.mark = awaitingAcks, e.mark()
 		due, _ := e.sweeps()
 		for _, ns := range due {
 			e.edit(checkpoint.SetSweep{Namespace: ns, Sweep: checkpoint.Sweep{Reason: e.emitted.Collections[ns].Sweep.Reason, Running: true}})
 		}
+		e.announce(nil)
+		k.status, k.mark = awaitingAcks, e.mark()
 	}
-	if k.status == awaitingAcks && e.outgoing.delivered >= k.mark {
+	// No delete goes out before a checkpoint says that it may have.
+	if k.status == awaitingAcks && e.saving.stored >= k.mark {
 		keys := e.keys()
 		plan := checkpoint.Plan{
 			Started: cdc.Earlier(e.emitted.Position.Timestamp(), e.stream.clock),
