@@ -117,7 +117,7 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 	case SetDoubts:
 		s.Doubts = e.Doubts
 	case Accept:
-		s.Doubts, s.Keys.Lossy, s.Repairs = Doubts{}, false, 0
+		s.Doubts, s.Keys.Lossy, s.Repairs = Doubts{Accepted: s.Accepted || len(s.FormerUUIDs) > 0}, false, 0
 	case SetForm:
 		c := s.Collections[e.Namespace]
 		c.Key, c.Filter = e.Key, e.Filter

@@ -70,6 +70,9 @@ type Doubts struct {
 	// FormerUUIDs is set while the deployment shares no collection with the one
 	// that was captured before: some of that one's. No delete is emitted meanwhile.
 	FormerUUIDs []cdc.UUID `json:"former_uuids,omitempty"`
+	// Accepted follows that, until the stream has passed the deletes that it may
+	// have held back. Sent now, one would land on top of the changes after it.
+	Accepted bool `json:"accepted,omitempty"`
 }
 
 // Event names a delivered change.

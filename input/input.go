@@ -24,6 +24,7 @@ type cdcInput struct {
 	resources *service.Resources
 	runner    *runner
 	stop      *shutdown.Signaller
+	headroom  []byte
 
 	// mu keeps Close from running beside the start of the runner.
 	mu      sync.Mutex
@@ -47,7 +48,9 @@ func newInput(parsed *service.ParsedConfig, resources *service.Resources) (servi
 	if !resources.HasCache(conf.Checkpoint.Cache) {
 		return nil, fmt.Errorf("field checkpoint_cache: there is no cache labelled %q; add one under cache_resources", conf.Checkpoint.Cache)
 	}
-	return &cdcInput{conf: conf, resources: resources, runner: newRunner(conf, resources), stop: shutdown.NewSignaller()}, nil
+	return &cdcInput{
+		conf: conf, resources: resources, runner: newRunner(conf, resources), stop: shutdown.NewSignaller(), headroom: newHeadroom(conf.Engine.Budget),
+	}, nil
 }
 
 // Connect returns the outcome of the next attempt, which for a standby is success.

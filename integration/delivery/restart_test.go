@@ -89,6 +89,24 @@ func TestGracefulRestartsRepeatNothing(t *testing.T) {
 	require.NoError(t, p.Replica.Diff("c"))
 }
 
+func TestAStopLeavesNoCursorOnTheServer(t *testing.T) {
+	db := newDatabase(t)
+	p, started := pipeline(db, `{}`), time.Now()
+	for id := range 3 {
+		p.Start()
+		db.Insert("c", fmt.Sprintf(`{"_id": %d}`, id))
+		p.Sink.WaitCount(id + 1)
+		p.Stop()
+	}
+	left := bson.M{"ns": db.Name() + ".$cmd.aggregate", "cursor.createdDate": bson.M{"$gte": started}}
+	harness.Eventually(t, func() error {
+		if cursors := current(t, db, left); len(cursors) > 0 {
+			return fmt.Errorf("%d cursors are left", len(cursors))
+		}
+		return nil
+	})
+}
+
 func TestARejectedBatchSurvivesAKillAfterLaterOnesWereAcked(t *testing.T) {
 	db := newDatabase(t)
 	p := pipeline(db, `{checkpoint_interval: 0s}`)

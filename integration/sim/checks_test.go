@@ -47,11 +47,21 @@ func (c *checks) arrived(w *world, m *cdc.Message) {
 	w.require(!bytes.Contains(m.Body, []byte(privateField)), "an excluded field was sent: %s in %s", m.Body, m.Namespace)
 }
 
+// checkEnd requires that an input which ends by itself, with no error, has left nothing undone.
+func (p *process) checkEnd() {
+	w, stored := p.w, p.w.cache.load()
+	w.require(len(p.watch.undelivered) == 0 && len(stored.AllJobs()) == 0 && stored.MissingDeletes.IsZero() && len(stored.FormerUUIDs) == 0,
+		"the input ended with work left: %s", w.cache.entries["key"])
+	w.require(p.opts.StopWhen == engine.Copied || !stored.Position.Timestamp().Before(p.began.Timestamp()), "the input ended at %s, before %s", stored.Position, p.began)
+}
+
 // settle stops the faults, and requires that the work then ends and is right.
 func (w *world) settle() {
 	w.calm = true
-	if !w.setup.expandedEvents && w.setup.sharded && w.process != nil {
-		// Before 6.0 a new form of key shows only in the next change, or the next listing.
+	ends := w.setup.stopWhen != engine.Never
+	w.setup.stopWhen = engine.Never
+	// Before 6.0 a new form of key shows only in the next change, or the next listing.
+	if (ends || !w.setup.expandedEvents && w.setup.sharded) && w.process != nil {
 		w.restart()
 		w.runFor(15 * time.Second)
 	}

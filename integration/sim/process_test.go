@@ -32,6 +32,8 @@ type process struct {
 	// ready is whether the pipeline reads, and wanting whether it waits for a batch.
 	ready, wanting, stopping bool
 	inFlight                 int
+	// began is the position of the source's last entry when the process began.
+	began cdc.Position
 
 	watch watch
 }
@@ -47,7 +49,7 @@ func (w *world) start() {
 	p.keys = keyset.New(w.cache, "key")
 	p.keys.SealAt = w.setup.sealAt
 	p.engine = engine.New(w.now, p.opts, stored)
-	w.process = p
+	w.process, p.began = p, w.source.token(len(w.source.history)-1)
 	p.step(engine.Tick{})
 }
 
@@ -157,6 +159,9 @@ func (p *process) carryOut(command engine.Command) {
 		w.tracef("request %d is answered: %v", c.Request, c.Err)
 	case engine.Stopped:
 		w.tracef("stopped: %v", c.Err)
+		if c.Err == nil && !p.stopping {
+			p.checkEnd()
+		}
 		w.restart()
 	case engine.Log:
 		w.tracef("%s: %s", [...]string{"info", "warn", "error"}[c.Level], c.Text)

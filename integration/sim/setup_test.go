@@ -83,6 +83,9 @@ func randomSetup(r *rand.Rand) setup {
 		operates: r.IntN(4) > 0, editsFilter: r.IntN(4) == 0,
 		batchesInFlight: oneOf(r, 1, 3, 16), sink: oneOf(r, appliesAll, skipsRepeats, followsControlEvents),
 	}
+	if r.IntN(8) == 0 {
+		s.stopWhen = oneOf(r, engine.Copied, engine.CaughtUp)
+	}
 	if s.keyBytes == 0 {
 		s.onDrop = engine.KeepRows
 	}

@@ -106,6 +106,16 @@ func (s *Stream) Close(ctx context.Context) {
 	}
 }
 
+// kill ends a cursor whose poll was cancelled. The driver tries that with the
+// cancelled context, and then forgets the cursor.
+func (s *Stream) kill(ctx context.Context, cursorID int64) {
+	member, _ := s.place.route.Trace.Last()
+	command := bson.D{{Key: "killCursors", Value: "$cmd.aggregate"}, {Key: "cursors", Value: bson.A{cursorID}}}
+	mongodb.Release(connection.Route{Only: member}.On(ctx), func(ctx context.Context) error {
+		return s.src.Database.RunCommand(ctx, command).Err()
+	})
+}
+
 // read returns the server's next reply as a page.
 func (s *Stream) read(ctx context.Context) page {
 	began, before := time.Now(), s.position
@@ -171,6 +181,9 @@ func (s *Stream) poll(ctx context.Context) (page, error) {
 		}
 	}
 	if err := s.cursor.Err(); err != nil {
+		if ctx.Err() != nil {
+			s.kill(ctx, cursorID)
+		}
 		return page{}, err
 	}
 	if err := s.countResume(cursorID); err != nil {

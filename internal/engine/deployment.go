@@ -63,6 +63,27 @@ func (e *Engine) isOtherDeployment(page *cdc.Page) bool {
 
 func (e *Engine) holdsDeletes() bool { return len(e.emitted.FormerUUIDs) > 0 }
 
+// withoutHeldDeletes leaves deletes to the sweep that waits: their keys stay remembered.
+func (e *Engine) withoutHeldDeletes(changes []cdc.Change) []cdc.Change {
+	if !e.holdsDeletes() && !e.emitted.Accepted {
+		return changes
+	}
+	kept := slices.DeleteFunc(changes, func(c cdc.Change) bool {
+		return c.Operation == cdc.Delete && (e.holdsDeletes() || !c.Time.After(e.stream.listedAt))
+	})
+	if len(kept) < len(changes) && !e.emitted.Keys.Whole() {
+		e.deletesAreMissing()
+	}
+	return kept
+}
+
+func (e *Engine) endAcceptance() {
+	if doubts := e.emitted.Doubts; doubts.Accepted && e.reached(e.stream.listedAt) {
+		doubts.Accepted = false
+		e.edit(checkpoint.SetDoubts{Doubts: doubts})
+	}
+}
+
 // deletesAreMissing records that deletes are due which no remembered key may name.
 func (e *Engine) deletesAreMissing() {
 	e.check.outdated = e.check.status >= awaitingAcks

@@ -199,7 +199,7 @@ func (e *Engine) finishCheck() {
 		return
 	}
 	e.edit(checkpoint.Finish{Job: checkKeys})
-	e.edit(checkpoint.SetDoubts{})
+	e.edit(checkpoint.SetDoubts{Doubts: checkpoint.Doubts{Accepted: e.emitted.Accepted}})
 	for _, ns := range e.emitted.Namespaces() {
 		e.forgetIfGone(ns)
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -69,10 +68,7 @@ func (e *Engine) acceptStreamPage() {
 		return
 	}
 	e.askForPage()
-	if e.holdsDeletes() {
-		// Their keys stay remembered, and the sweep that waits will find them.
-		page.Changes = slices.DeleteFunc(page.Changes, func(c cdc.Change) bool { return c.Operation == cdc.Delete })
-	}
+	page.Changes = e.withoutHeldDeletes(page.Changes)
 	s.pages++
 	s.behind = page.Behind
 	e.turn.busy = e.turn.busy || len(page.Changes) > 0
@@ -97,6 +93,7 @@ func (e *Engine) acceptStreamPage() {
 		e.link.failures = 0
 	}
 	e.confirm()
+	e.endAcceptance()
 }
 
 // reached reports whether every change up to a time is accepted.
