@@ -10,6 +10,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/status"
 	"github.com/mongocdc/mongocdc/internal/store"
+	"github.com/mongocdc/mongocdc/internal/verify"
 )
 
 // CLIOpt adds the commands, and the checks of run and lint that need the whole
@@ -23,6 +24,7 @@ func CLIOpt() service.CLIOptFunc {
 	options := []service.CLIOptFunc{
 		service.CLIOptAddCommand(status.Command()),
 		service.CLIOptAddCommand(status.CheckpointCommand()),
+		service.CLIOptAddCommand(verify.Command()),
 		service.CLIOptOnConfigParse(BeforeRun),
 		service.CLIOptCustomRunFlags(nil, BeforeLint),
 	}
@@ -38,6 +40,9 @@ func CLIOpt() service.CLIOptFunc {
 // no pattern captures a collection that one of them writes to.
 func BeforeRun(conf *service.ParsedConfig) error {
 	if err := status.BeforeRun(conf); err != nil {
+		return err
+	}
+	if err := status.PrepareReplicas(conf); err != nil {
 		return err
 	}
 	return store.BuildResources(conf)

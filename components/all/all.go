@@ -15,7 +15,9 @@ import (
 	// Ours.
 	_ "github.com/mongocdc/mongocdc/components/audit"
 	_ "github.com/mongocdc/mongocdc/components/mongocache"
+	_ "github.com/mongocdc/mongocdc/components/mongoreplica"
 	_ "github.com/mongocdc/mongocdc/components/outbox"
+	_ "github.com/mongocdc/mongocdc/components/postgresreplica"
 	_ "github.com/mongocdc/mongocdc/components/prometheus"
 	_ "github.com/mongocdc/mongocdc/components/redis"
 	_ "github.com/mongocdc/mongocdc/components/redpanda"

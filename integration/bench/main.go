@@ -41,6 +41,7 @@ var parts = []struct {
 	{"interleaved", (*bench).interleaved},
 	{"blocked", (*bench).blocked},
 	{"trail", (*bench).trail},
+	{"replicas", (*bench).replicas},
 }
 
 func main() {

@@ -1,0 +1,58 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/replica"
+)
+
+// mostRounds ends the repair of a document that never rests, which the pipeline rewrites anyway.
+const mostRounds = 20
+
+// repair writes what the source has. The pipeline may deliver a later change
+// between that read and the write, which would then undo it, or bring back a
+// deleted row. So each key is read again after its write, and written again if it
+// has changed. If it has not, any later change reaches the destination after ours.
+func (p *pass) repair(ctx context.Context, wrong map[string]difference) error {
+	written := map[string]uint64{} // the hash of each body
+	keys := slices.Collect(maps.Keys(wrong))
+	for round := 0; len(keys) > 0 && round < mostRounds; round++ {
+		var again []string
+		_, err := p.lookUp(ctx, keys, func(_ *cdc.Collection, rows []replica.Row, at replica.Time) error {
+			var changes []replica.Change
+			for _, row := range rows {
+				hash := xxhash.Sum64(row.Body)
+				if last, was := written[row.Key]; was && last == hash {
+					continue
+				}
+				written[row.Key], again = hash, append(again, row.Key)
+				change := replica.Change{Row: row, Time: at}
+				if seen := wrong[row.Key].stored.Time; seen > at {
+					change.Over = seen // from another history
+				}
+				changes = append(changes, change)
+			}
+			if len(changes) == 0 {
+				return nil
+			}
+			for i, err := range p.destination.Write(ctx, p.table, changes) {
+				if err != nil {
+					return fmt.Errorf("cannot repair %.200s: %w", changes[i].Key, err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		keys = again
+	}
+	p.report.Repaired += int64(len(wrong))
+	return nil
+}
