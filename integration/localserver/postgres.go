@@ -40,7 +40,7 @@ func StartPostgres(ctx context.Context) (*Postgres, error) {
 	}
 	if err == nil {
 		if output, failure := cmd.CombinedOutput(); failure != nil {
-			err = fmt.Errorf("initdb: %w\n%s", failure, output)
+			err = fmt.Errorf("initdb: %w (under root it runs as nobody, who cannot reach root's cache: put a postgres on PATH)\n%s", failure, output)
 		}
 	}
 	if err == nil {
