@@ -171,8 +171,11 @@ func TestAShardThatIsRestoredOrRemovedIsAnotherHistory(t *testing.T) {
 	db.Delete("c", `{}`)
 	db.Run(`{"drop": "c"}`)
 	removeShard(t, db)
-	_, err = stopped.follow(func() {})
-	require.ErrorAs(t, err, new(*cdc.LostError))
+	for _, known := range [][]string{localserver.ShardNames(), {"shard0"}} {
+		stopped.history.Shards = known
+		_, err = stopped.follow(func() {})
+		require.ErrorAs(t, err, new(*cdc.LostError))
+	}
 
 	passed := newFollower(t, db, db.Server.URL())
 	passed.history = changestream.History{LastChange: onTheShard, Shards: localserver.ShardNames()}

@@ -80,7 +80,12 @@ func (s *Stream) checkTopologyAndOplog(ctx context.Context, after cdc.Position) 
 	}
 	// A stream that has passed a removal has read all that the shard had.
 	if shards.Names != nil && (shards.ChangedAt.IsZero() || shards.ChangedAt.After(at)) {
-		for _, name := range s.history.Shards {
+		// The log also has one that was added after the last cursor was opened.
+		removed, err := s.src.ShardsRemovedSince(ctx, after.Time())
+		if err != nil {
+			return "", err
+		}
+		for _, name := range slices.Concat(s.history.Shards, removed) {
 			if !slices.Contains(shards.Names, name) {
 				return fmt.Sprintf("shard %q has been removed, and its changes with it", name), nil
 			}

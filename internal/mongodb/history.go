@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -43,6 +44,17 @@ func (s *Source) Shards(ctx context.Context) (shards Shards, err error) {
 		shards.Names, shards.ChangedAt = append(shards.Names, entry.Name), cdc.Later(shards.ChangedAt, entry.Time)
 	}
 	return shards, nil
+}
+
+// ShardsRemovedSince names those that the cluster's own log shows as removed since
+// a time. The log is capped, and not every user may read it.
+func (s *Source) ShardsRemovedSince(ctx context.Context, since time.Time) (names []string, err error) {
+	removals := bson.M{"what": "removeShard", "time": bson.M{"$gte": since}}
+	err = s.current("config").Collection("changelog").Distinct(ctx, "details.shard", removals).Decode(&names)
+	if err != nil && !Refused(err) {
+		return nil, fmt.Errorf("cannot read config.changelog: %w", err)
+	}
+	return names, nil
 }
 
 // OplogSkips reports whether the oplog begins before from and goes on after to,
