@@ -124,8 +124,9 @@ func TestRangesAreCutAsConfigured(t *testing.T) {
 
 			// The profiler does not see splitVector, but nothing else cuts ranges.
 			require.Equal(t, c.cutBy == "$bucketAuto", strings.Contains(fmt.Sprint(operations(`{"op": "command"}`)), "$bucketAuto"))
-			require.NotEmpty(t, operations(`{"command.find": "c"}`))
-			require.Empty(t, operations(`{"command.find": "c", "nreturned": {"$gt": 200}}`), "the ranges are uneven")
+			// The sample is read without a hint.
+			require.NotEmpty(t, operations(`{"command.find": "c", "command.hint": {"$exists": true}}`))
+			require.Empty(t, operations(`{"command.find": "c", "command.hint": {"$exists": true}, "nreturned": {"$gt": 200}}`), "the ranges are uneven")
 		})
 	}
 }
