@@ -11,8 +11,8 @@ import (
 //	object = declared, count, (name, shape)...
 //	name   = length, bytes
 
-func (t *Tracker) appendTo(dst []byte) []byte {
-	dst = t.root.appendTo(dst)
+func (t *Tracker) marshal() []byte {
+	dst := t.root.appendTo(nil)
 	for _, field := range t.declared.ShardKey {
 		dst = appendName(dst, field)
 	}

@@ -64,7 +64,7 @@ func (t *Tracker) declare(d Declaration) {
 	}
 	before := t.encode()
 	t.root.exclude(d.Excluded)
-	if !bytes.Equal(before, t.appendTo(nil)) {
+	if !bytes.Equal(before, t.marshal()) {
 		t.lineage = t.set.lineages.Add(1)
 	}
 
@@ -75,7 +75,7 @@ func (t *Tracker) declare(d Declaration) {
 		t.root.join(promised)
 	}
 	t.settle()
-	if !bytes.Equal(before, t.appendTo(nil)) {
+	if !bytes.Equal(before, t.marshal()) {
 		t.changed()
 	}
 }
@@ -124,7 +124,7 @@ func (t *Tracker) Sample(began cdc.Time, docs iter.Seq[bson.Raw]) {
 	before := t.encode()
 	t.root.findMaps()
 	t.settle()
-	if !bytes.Equal(before, t.appendTo(nil)) {
+	if !bytes.Equal(before, t.marshal()) {
 		t.changed()
 	}
 }
@@ -165,7 +165,7 @@ func (t *Tracker) changed() {
 
 func (t *Tracker) encode() []byte {
 	if t.encoded == nil {
-		t.encoded = t.appendTo(nil)
+		t.encoded = t.marshal()
 	}
 	return t.encoded
 }

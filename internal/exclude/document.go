@@ -35,7 +35,8 @@ func (l Location) filter(buffer *[]byte, src []byte, isArray bool) ([]byte, erro
 	if err := c.container(l, 0, len(src), isArray, 0); err != nil || c.passed == 0 {
 		return src, err
 	}
-	*buffer = append(c.out, src[c.passed:]...)
+	c.cut(len(src), len(src))
+	*buffer = c.out
 	return slices.Clip((*buffer)[start:]), nil
 }
 
