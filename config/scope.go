@@ -55,11 +55,12 @@ func (r *reader) scope() cdc.Scope {
 			r.refuse("database_patterns", "%q can match no database that has a change stream", text)
 		}
 	}
-	if database == "" && len(databaseTexts) == 0 {
+	switch {
+	case database == "" && len(databaseTexts) == 0:
 		r.refuse("database", "must not be empty, unless database_patterns is set")
-	} else if slices.Contains(internalDatabases, database) {
+	case slices.Contains(internalDatabases, database):
 		r.refuse("database", "MongoDB has no change stream for its internal database %q", database)
-	} else if strings.ContainsAny(database, "/\\. \"$\x00") {
+	case strings.ContainsAny(database, "/\\. \"$\x00"):
 		r.refuse("database", "%q is not a valid database name", database)
 	}
 	names := slices.Compact(slices.Sorted(slices.Values(read(r, r.FieldStringList, "collections"))))

@@ -42,7 +42,7 @@ func TestARestoreFromASnapshotIsRepaired(t *testing.T) {
 	for _, p := range []*harness.Pipeline{stopped, running, noChangeRead} {
 		p.WaitLog("restore from a snapshot")
 		p.WaitConverged("c")
-		require.EqualValues(t, 1, p.Metric("mongodb_cdc_gaps_total"))
+		require.Equal(t, 1, int(p.Metric("mongodb_cdc_gaps_total")))
 	}
 	stopped.Stop()
 	stopped.Start()
@@ -63,7 +63,7 @@ func TestTheChangesOfARemovedShardAreRepaired(t *testing.T) {
 
 	p.Start()
 	p.WaitConverged("c")
-	require.EqualValues(t, 1, p.Metric("mongodb_cdc_gaps_total"))
+	require.Equal(t, 1, int(p.Metric("mongodb_cdc_gaps_total")))
 }
 
 func TestAURLAtAnotherDeploymentDeletesNothing(t *testing.T) {

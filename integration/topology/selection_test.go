@@ -85,4 +85,3 @@ func TestAnIgnoredPathHidesNoChangeOfShardKey(t *testing.T) {
 	require.NoError(t, err)
 	p.WaitConverged("c")
 }
-

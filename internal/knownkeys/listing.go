@@ -93,7 +93,7 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	of.census.note(cdc.ID(key))
 	of.spellings.note(cdc.ID(key))
 	l.Total++
-	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.Namespace.String(), key)))
+	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.String(), key)))
 	return err
 }
 

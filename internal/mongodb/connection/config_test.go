@@ -13,8 +13,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
-	"github.com/mongocdc/mongocdc/internal/cdc"
 	"pgregory.net/rapid"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // parse reads a url and further lines of YAML.
