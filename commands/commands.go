@@ -1,7 +1,7 @@
 // Package commands adds what the mongocdc binary has beyond components to the
 // command line of any Benthos distribution:
 //
-//	service.RunCLI(ctx, commands.CLIOpt())
+//	commands.RunCLI(ctx)
 package commands
 
 import (

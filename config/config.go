@@ -23,4 +23,6 @@ type Config struct {
 	AutoBucket bool
 	// KnownKeys opens a new listing of the destination's keys. It may be nil.
 	KnownKeys func() (*service.OwnedInput, error)
+	// Requests may be nil.
+	Requests *Requests
 }

@@ -30,6 +30,7 @@ func Parse(parsed *service.ParsedConfig) (*Config, error) {
 	}
 	c.Source = r.source(conn, scope, c)
 	c.Engine = r.engine(c)
+	c.Requests = r.requests(c.Engine.StopWhen)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (r *reader) engine(c *Config) engine.Options {
 		Filters:       filterDigests(c.Source),
 		LeastStale:    leastStaleKeys,
 		OnDrop:        oneOf(r, "on_drop", engine.KeepRows, engine.DeleteRows),
-		StopWhen:      engine.Never,
+		StopWhen:      oneOf(r, "stop_when", engine.Never, engine.Copied, engine.CaughtUp),
 		Excluding:     c.Render.Exclusions.Names(),
 		ControlEvents: read(r, r.FieldBool, "control_events"),
 		Limit:         r.count("checkpoint_limit"),

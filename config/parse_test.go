@@ -58,7 +58,9 @@ func TestDefaults(t *testing.T) {
 
 func TestAWrongValueIsRefusedByItsField(t *testing.T) {
 	for fields, want := range map[string]string{
-		`database: ""`:                       "field database: must not be empty",
+		`database: ""`:    "field database: must not be empty",
+		`stop_when: soon`: "field stop_when: ",
+		`stop_when: copied, requests: {stdin: {}}`: "field stop_when: cannot be set beside requests",
 		`database: a.b`:                      "field database: ",
 		`database: admin`:                    "field database: ",
 		`collections: []`:                    "field collections: name at least one",

@@ -23,6 +23,7 @@ func Spec() *service.ConfigSpec {
 		Fields(checkpointFields()...).
 		Fields(readFields()...).
 		Fields(copyFields()...).
+		Fields(jobFields()...).
 		Fields(messageFields()...).
 		Fields(deliveryFields()...).
 		Fields(gapFields()...)

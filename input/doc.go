@@ -11,4 +11,6 @@
 //	lease.go  a goroutine that keeps the lease, and begins and ends each term
 //	terms.go  a goroutine that starts and closes the loops of each term
 //	loop.go   the engine's goroutine, which owns the workers
+//
+// One of those, in requests.go, reads the child input that asks for copies.
 package input

@@ -30,7 +30,10 @@ type loop struct {
 	source  *source
 	keys    *keys
 	term    *term
-	replay  checkpoint.Replay
+	result  *result
+	// requests is nil without that field.
+	requests *requests
+	replay   checkpoint.Replay
 	// replaying is set from a rewind for a replay until its request is cleared.
 	replaying atomic.Bool
 	// readBack checks the first checkpoint that is written.
@@ -55,7 +58,7 @@ type loop struct {
 func (r *runner) startLoop(ctx context.Context, t *term) (*loop, error) {
 	conf, checkpoints := r.conf, r.checkpoints.While(t.check)
 	l := &loop{
-		conf: conf, log: r.log, metrics: r.metrics, outcomes: r.outcomes, source: &source{conf: conf, log: r.log}, term: t,
+		conf: conf, log: r.log, metrics: r.metrics, outcomes: r.outcomes, source: &source{conf: conf, log: r.log}, term: t, result: r.result,
 		store: checkpoint.NewStore(checkpoints, conf.Checkpoint.Key), replay: checkpoint.NewReplay(checkpoints, conf.Checkpoint.Key),
 		events: make(chan engine.Event, 64), batches: make(chan engine.Send, 1),
 		done: make(chan struct{}), tasks: map[engine.Task]*task{},
@@ -73,6 +76,10 @@ func (r *runner) startLoop(ctx context.Context, t *term) (*loop, error) {
 	l.keys = &keys{cache: r.keys.While(t.check)}
 	l.schemas, l.encoder = schemas, render.NewEncoder(conf.Render, schemas)
 	l.ctx, l.abort = context.WithCancel(t.ctx)
+	if err := l.startRequests(); err != nil {
+		l.abort()
+		return nil, err
+	}
 	go l.run(engine.New(time.Now(), conf.Engine, stored))
 	return l, nil
 }
@@ -144,6 +151,8 @@ func (l *loop) carryOut(command engine.Command) {
 		l.outcomes.announce(nil)
 	case engine.Disconnected:
 		l.outcomes.announce(c.Err)
+	case engine.Answer:
+		l.requests.answer(c)
 	case engine.Stopped:
 		l.stopped, l.err = true, c.Err
 		l.abort()
@@ -152,6 +161,7 @@ func (l *loop) carryOut(command engine.Command) {
 	default:
 		l.keys.carryOut(l, command)
 		l.metrics.show(command)
+		l.result.note(command)
 	}
 }
 
@@ -180,6 +190,16 @@ func (l *loop) save(update checkpoint.Update) {
 		})
 	}
 	l.post(engine.Saved{Err: err})
+}
+
+// hasEnded reports, before close, whether the engine has stopped by itself.
+func (l *loop) hasEnded() bool {
+	select {
+	case <-l.done:
+		return l.stopped
+	default:
+		return false
+	}
 }
 
 // close has the engine store what is acked, unless ctx ends first.

@@ -31,6 +31,7 @@ type runner struct {
 	metrics  *metrics
 	outcomes *outcomes
 	lease    *lease
+	result   *result
 	// Each has a write queue of its own, which keeps its order from term to term.
 	checkpoints, keys *cache.Cache
 
@@ -39,7 +40,7 @@ type runner struct {
 	// unanswered counts the batches that ReadBatch has given. offered is 1 until its
 	// next call: at a shutdown Benthos drops, unanswered, the batch that it still holds.
 	unanswered, offered atomic.Int64
-	// finished is closed once an engine has ended by itself, with its checkpoint stored.
+	// finished is closed once an engine has ended by itself, as stop_when asks.
 	finished chan struct{}
 }
 
@@ -50,6 +51,7 @@ func newRunner(conf *config.Config, resources *service.Resources) *runner {
 		conf: conf, log: resources.Logger(), metrics: newMetrics(resources.Metrics()),
 		outcomes:    &outcomes{log: resources.Logger(), latest: make(chan error, 1)},
 		checkpoints: newCache(), keys: newCache(), loops: make(chan *loop, 1), finished: make(chan struct{}),
+		result: newResult(&conf.Engine, resources),
 	}
 	r.lease = &lease{
 		conf: c, log: r.log, metrics: r.metrics, outcomes: r.outcomes, terms: make(chan *term, 1),
@@ -61,6 +63,7 @@ func newRunner(conf *config.Config, resources *service.Resources) *runner {
 // run works until stop ends, and then stores what is acked and hands the lease
 // over, unless abort ends first.
 func (r *runner) run(stop, abort context.Context) (err error) {
+	r.result.warnIfUnwatched()
 	keeping, stopKeeping := context.WithCancel(abort)
 	var keeper sync.WaitGroup
 	keeper.Go(func() { r.lease.keep(keeping) })
@@ -70,6 +73,11 @@ func (r *runner) run(stop, abort context.Context) (err error) {
 			err = r.serve(stop, abort, t)
 		case <-stop.Done():
 		}
+	}
+	select {
+	case <-r.finished:
+	default:
+		r.result.interrupt()
 	}
 	stopKeeping()
 	keeper.Wait()
@@ -97,15 +105,21 @@ func (r *runner) serve(stop, abort context.Context, t *term) error {
 		}
 		replace(r.loops, l)
 		replay := r.await(working, l)
+		if l.hasEnded() {
+			// A result is not whole while a late message may lie on top of it.
+			if from, err := l.replay.Pending(working); l.err == nil && (err != nil || from != cdc.NoPosition) {
+				continue
+			}
+			r.result.finish(l.err)
+			close(r.finished)
+			<-stop.Done()
+			return l.err
+		}
 		if err := l.close(abort); stop.Err() != nil {
 			return err
 		}
 		if replay {
 			r.drain(working)
-		} else if working.Err() == nil && l.stopped && l.err == nil {
-			close(r.finished)
-			<-stop.Done()
-			return nil
 		}
 	}
 	return nil

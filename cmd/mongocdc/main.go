@@ -16,12 +16,11 @@ import (
 var version string
 
 func main() {
-	service.RunCLI(context.Background(),
+	commands.RunCLI(context.Background(),
 		service.CLIOptSetBinaryName("mongocdc"),
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
 		service.CLIOptSetVersion(stamps()),
-		commands.CLIOpt(),
 	)
 }
 

@@ -34,7 +34,12 @@ func (e *Engine) endIfDone() {
 	if !e.workIsAccepted() || e.outgoing.delivered < e.mark() || e.memory.status != resting {
 		return
 	}
-	if e.saving.urgent = true; !stored {
+	if e.saving.failed && e.due(e.saving.lastAt.Add(saveRetry)) {
+		// Only this write is left, so its retry does not wait for checkpoint_interval.
+		e.saving.failed = false
+	}
+	e.saving.urgent = true
+	if !stored {
 		return
 	}
 	var faults []error

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -13,6 +14,9 @@ const (
 	MostRequests     = 100
 	MostRequestBytes = 64 << 10
 )
+
+// ErrTooManyRequests marks the refusal of a request that may be taken later.
+var ErrTooManyRequests = errors.New("ask again once some are done")
 
 // requests are those that have not been answered.
 type requests struct {
@@ -65,7 +69,7 @@ func (e *Engine) refuseRequest(r Requested, namespaces []cdc.Namespace) error {
 		}
 	}
 	if len(pending) >= MostRequests || size > MostRequestBytes {
-		return fmt.Errorf("%d requests are pending, and at most %d may be, with %d KiB of filters in all: ask again once some are done", len(pending), MostRequests, MostRequestBytes>>10)
+		return fmt.Errorf("%d requests are pending, and at most %d may be, with %d KiB of filters in all: %w", len(pending), MostRequests, MostRequestBytes>>10, ErrTooManyRequests)
 	}
 	return nil
 }

@@ -88,6 +88,9 @@ func givenUp(opts *engine.Options) (warnings []string) {
 	if opts.OnGap == engine.Reset {
 		warnings = append(warnings, "With on_unresumable_position: reset, changes that leave the oplog unread are lost; set stream_snapshot: true or gap_repair to repair such a gap")
 	}
+	if opts.StopWhen == engine.Copied && !opts.Snapshot && len(opts.Backfills) == 0 {
+		warnings = append(warnings, "With stop_when: copied, and neither stream_snapshot: true nor backfills, the input ends with nothing copied")
+	}
 	if opts.Ordering == engine.OrderNone {
 		warnings = append(warnings, "With ordering: none, an old version of a document can overwrite a newer one")
 	}

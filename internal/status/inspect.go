@@ -29,6 +29,9 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	}
 	r.Hosts, r.Database = conf.Source.Connection.Hosts(), conf.Source.Scope.Database
 	r.Warnings = conf.Source.Connection.Warnings()
+	if conf.Engine.StopWhen != engine.Never {
+		r.StopWhen = string(conf.Engine.StopWhen)
+	}
 	// One short poll shows whether a stream can be read.
 	conf.Source.BatchSize, conf.Source.MaxWait = 1, 100*time.Millisecond
 
@@ -75,12 +78,13 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, p
 	}
 	c.Position, c.Time, c.Written, c.LastEvent = stored.Position, stored.Position.Time(), stored.Written, stored.LastEvent
 	c.AgeSeconds, c.FinishedBackfills = new(seconds(c.Time, time.Now())), stored.Backfills
+	c.Requests = stored.Requests
 	for _, job := range stored.AllJobs() {
 		if job.Kind != checkpoint.Copy {
 			c.KeysToCheck = c.KeysToCheck || job.Kind == checkpoint.CheckKeys
 			continue
 		}
-		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated)})
+		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated), job.Request})
 	}
 	c.describeKeys(&stored.State)
 	for _, doubt := range engine.Doubts(&stored.State) {

@@ -59,6 +59,9 @@ func (p *page) input(in *inputReport) {
 	for _, c := range in.Collections {
 		p.collection(c)
 	}
+	if in.StopWhen != "" {
+		p.row("stop_when", "%s: a run ends by itself", in.StopWhen)
+	}
 	if in.Checkpoint != nil {
 		p.checkpoint(in.Checkpoint)
 	}
@@ -117,7 +120,14 @@ func (p *page) checkpoint(c *checkpointReport) {
 		if cp.Started {
 			progress = fmt.Sprintf("%d of about %d documents", cp.Done, cp.Estimated)
 		}
-		p.row("copy", "%q (%s): %s", cp.Collection, strings.TrimSpace(string(cp.Reason)+" "+cp.Backfill), progress)
+		why := strings.TrimSpace(string(cp.Reason) + " " + cp.Backfill)
+		if cp.Request != 0 {
+			why = fmt.Sprint("request ", cp.Request)
+		}
+		p.row("copy", "%q (%s): %s", cp.Collection, why, progress)
+	}
+	if c.Requests > 0 {
+		p.row("requests", "%d taken so far", c.Requests)
 	}
 	for _, id := range c.FinishedBackfills {
 		p.row("backfill", "%q is finished", id)

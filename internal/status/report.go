@@ -41,6 +41,7 @@ type inputReport struct {
 	// StreamReadable says that a change stream was opened, which takes the same
 	// privileges as everything else that the input reads.
 	StreamReadable bool              `json:"stream_readable"`
+	StopWhen       string            `json:"stop_when,omitempty"`
 	Checkpoint     *checkpointReport `json:"checkpoint,omitempty"`
 	Oplog          *oplogReport      `json:"oplog,omitempty"`
 	findings
@@ -75,6 +76,7 @@ type checkpointReport struct {
 	// Copies are unfinished.
 	Copies            []copyReport `json:"copies,omitempty"`
 	FinishedBackfills []string     `json:"finished_backfills,omitempty"`
+	Requests          int64        `json:"requests_taken,omitempty"`
 	KeysToCheck       bool         `json:"known_keys_pending,omitempty"`
 	// Keys is absent if none are remembered.
 	Keys *keysReport `json:"remembered_keys,omitempty"`
@@ -110,6 +112,8 @@ type copyReport struct {
 	Started    bool       `json:"started"`
 	Done       int64      `json:"done"`
 	Estimated  int64      `json:"estimated"`
+	// Request numbers the request that asked for it.
+	Request int64 `json:"request,omitempty"`
 }
 
 type oplogReport struct {
