@@ -17,6 +17,7 @@ type watch struct {
 	inFlight   int
 	controlOut bool
 	scans      map[engine.Task]int // their page sizes
+	reads      map[read]bool
 	// saved holds the collections as the store has been told of them.
 	saved map[cdc.Namespace]checkpoint.Collection
 	// heardAt is when a message was last delivered, or the input was idle, or it logged.
@@ -33,9 +34,16 @@ type emitted struct {
 	id       int
 }
 
+// read names a document within a copy.
+type read struct {
+	namespace     cdc.Namespace
+	key, backfill string
+	started       cdc.Time
+}
+
 func newWatch(w *world) watch {
 	return watch{
-		undelivered: map[*cdc.Message]emitted{}, scans: map[engine.Task]int{},
+		undelivered: map[*cdc.Message]emitted{}, scans: map[engine.Task]int{}, reads: map[read]bool{},
 		saved: map[cdc.Namespace]checkpoint.Collection{}, heardAt: w.now,
 	}
 }
@@ -47,7 +55,10 @@ func (a *watch) encoded(p *process, content cdc.Content, messages []cdc.Message,
 			e.position = content.Changes[i].Position()
 			p.w.checks.tokens[messages[i].EventID] = e.position
 		} else if len(content.Reads) > 0 {
-			e.origin, e.id = content.Origin, idOf(content.Reads[i])
+			// Two copies that begin at one cluster time look alike, and the first has sent this.
+			if r := (read{messages[i].Namespace, messages[i].Key, content.Origin.Backfill, content.Origin.Started}); !a.reads[r] {
+				a.reads[r], e.origin, e.id = true, content.Origin, idOf(content.Reads[i])
+			}
 		}
 		a.undelivered[&messages[i]] = e
 		a.bytes += e.size
@@ -103,7 +114,7 @@ func (a *watch) checkSave(w *world, u checkpoint.Update) {
 	for m, e := range a.undelivered {
 		w.require(e.position == cdc.NoPosition || u.Head.Position < e.position, "the position %s is stored before %s is acked", u.Head.Position, describe([]*cdc.Message{m}))
 		c, changed := u.Collections[m.Namespace]
-		if e.origin == nil || !changed || c == nil || w.source.copiesAgain(m.Namespace.Collection, e.origin.Started, u.Head.Position) {
+		if e.origin == nil || !changed || c == nil {
 			continue
 		}
 		same := func(j checkpoint.Job) bool {
