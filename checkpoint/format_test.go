@@ -92,6 +92,30 @@ func TestVersion2Opens(t *testing.T) {
 	require.JSONEq(t, string(stored), string(rewritten(t, got)))
 }
 
+func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
+	orders, at := inShop("orders"), cdc.Time{T: 1700000000, I: 1}
+	want := State{
+		Head: Head{
+			Position: data, Scope: Scope{DatabasePatterns: []string{"sho."}, Names: []string{"orders"}}, Requests: 4, Shards: []string{"east", "west"},
+			Aliases:   cdc.Aliases{{Name: "users", UUID: "b25jZQ", Since: at, Dropped: true}},
+			LastEvent: Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update", Time: at},
+			Jobs:      []Job{{JobID: JobID{Kind: SweepKeys}, Reason: cdc.Gap, Plan: Plan{Started: at, Piece: 3, LastPiece: 5, Done: 10, Estimated: 40}}},
+			Doubts:    Doubts{MissingDeletes: time.Unix(1699990000, 0).UTC(), FormerUUIDs: []cdc.UUID{"Z29uZQ"}, Accepted: true},
+			Keys: Keys{
+				Status: Building, Oldest: 1, First: cdc.Mark{Piece: 2, Keys: 20, Bytes: 160}, End: cdc.Mark{Piece: 5, Keys: 60, Bytes: 480},
+				Stale: 7, CopiedBy: at, Relist: true, Left: NameSet(nil).With(inShop("users")), Lossy: true,
+			},
+		},
+		Collections: map[cdc.Namespace]Collection{orders: {
+			Status: Confirmed, UUID: "b2xk", Key: []string{"zone", "_id"}, Filter: "9f", Sweep: Sweep{Reason: cdc.Rekeyed, Running: true},
+			Jobs: []Job{{JobID: JobID{Namespace: orders, Kind: Copy, Request: 4}, Reason: cdc.Backfill, Query: bound("a")}},
+		}},
+	}
+	got, stored := open(t, "testdata/v2-keys.json")
+	require.Equal(t, want, got.State)
+	require.JSONEq(t, string(stored), string(rewritten(t, got)))
+}
+
 func TestABareTokenOpensAsUsersSaveIt(t *testing.T) {
 	for _, stored := range []string{
 		`{"_data":"` + data + `"}`,
@@ -135,7 +159,7 @@ func TestWhatIsNoCheckpointIsRefused(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, file := range []string{"testdata/v1.json", "testdata/v2.json"} {
+	for _, file := range []string{"testdata/v1.json", "testdata/v2.json", "testdata/v2-keys.json"} {
 		_, stored := open(f, file)
 		f.Add(stored)
 	}
