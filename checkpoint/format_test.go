@@ -103,7 +103,7 @@ func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
 			Doubts:    Doubts{MissingDeletes: time.Unix(1699990000, 0).UTC(), FormerUUIDs: []cdc.UUID{"Z29uZQ"}, Accepted: true},
 			Keys: Keys{
 				Status: Building, Oldest: 1, First: cdc.Mark{Piece: 2, Keys: 20, Bytes: 160}, End: cdc.Mark{Piece: 5, Keys: 60, Bytes: 480},
-				Stale: 7, CopiedBy: at, Relist: true, Left: NameSet(nil).With(inShop("users")), Lossy: true,
+				Stale: 7, CopiedBy: at, LateUntil: at, Relist: true, Left: NameSet(nil).With(inShop("users")), Lossy: true,
 			},
 		},
 		Collections: map[cdc.Namespace]Collection{orders: {

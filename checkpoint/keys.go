@@ -22,6 +22,9 @@ type Keys struct {
 	// CopiedBy is a cluster time by which the last copy had ended. A change up to
 	// then may be of a document that was gone before the copy could see its key.
 	CopiedBy cdc.Time `json:"copied_by,omitzero"`
+	// LateUntil is set during a replay, to where that began. A late message may have
+	// put back a row whose key is forgotten, and that no change up to then names.
+	LateUntil cdc.Time `json:"late_until,omitzero"`
 	// Relist asks for the source's keys to be listed anew.
 	Relist bool `json:"relist,omitempty"`
 	// Left holds the collections that have gone and whose rows have stayed.
@@ -46,7 +49,7 @@ const (
 )
 
 // Whole reports whether the log names every row that the destination may hold.
-func (k *Keys) Whole() bool { return k.Status == Complete && !k.Lossy }
+func (k *Keys) Whole() bool { return k.Status == Complete && !k.Lossy && k.LateUntil.IsZero() }
 
 // Bytes returns the size of the keys that count.
 func (k *Keys) Bytes() int64 { return k.End.Bytes - k.First.Bytes }

@@ -101,7 +101,7 @@ func (s *Store) unreadable(err error) error {
 }
 
 func (s *Store) corrupt(err error) error {
-	return fmt.Errorf("the checkpoint at %s is corrupt or unreadable: %w; restore it, or delete the key to start over", s, err)
+	return fmt.Errorf("the checkpoint at %s is corrupt or unreadable: %w; restore it, or start over with mongocdc checkpoint reset", s, err)
 }
 
 // Save writes the checkpoint with an update. If that fails, the next Save

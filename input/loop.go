@@ -91,7 +91,7 @@ func (l *loop) rewindIfAsked(ctx context.Context, stored *checkpoint.Checkpoint)
 	}
 	l.replaying.Store(from != cdc.NoPosition)
 	if from != cdc.NoPosition && stored != nil {
-		stored.Rewind(from)
+		stored.Replay(from)
 		l.log.Warnf("Replaying from %s: messages of a former holder of the lease may have arrived late, on top of newer ones", stored.Position.Time().Format(time.RFC3339))
 	}
 	return nil

@@ -104,7 +104,7 @@ func TestAKeyThatNoEventCanHold(t *testing.T) {
 	p.Mark()
 	db.Insert("c", bson.M{"_id": strings.Repeat("k", 7<<20)}, `{"_id": 1}`)
 	require.NoError(t, p.Launch())
-	p.WaitLog(`collection \"c\" has a document whose _id begins \"kkk`, "delete the checkpoint")
+	p.WaitLog(`collection \"c\" has a document whose _id begins \"kkk`, "mongocdc checkpoint reset")
 	p.Stop()
 
 	db.Delete("c", `{"_id": {"$type": "string"}}`)

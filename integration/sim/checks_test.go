@@ -37,7 +37,7 @@ func (c *checks) beganAt(entry int) { c.streamFrom = entry }
 
 func (c *checks) stored(w *world) {
 	if stored := w.cache.load(); stored != nil {
-		w.require(stored.Position >= c.position || w.source.wasUndone(c.position), "the stored position moved back from %s to %s", c.position, stored.Position)
+		w.require(stored.Position >= c.position || w.replayFrom != cdc.NoPosition || w.source.wasUndone(c.position), "the stored position moved back from %s to %s", c.position, stored.Position)
 		c.position, c.heldDeletes = stored.Position, c.heldDeletes || len(stored.FormerUUIDs) > 0
 	}
 }
@@ -84,7 +84,7 @@ func (w *world) settle() {
 
 func (w *world) finished(last cdc.Position) bool {
 	stored := w.cache.load()
-	if stored == nil || stored.Position < last || w.process == nil || w.process.stopping || len(w.process.watch.undelivered) > 0 {
+	if stored == nil || stored.Position < last || w.frozen > 0 || w.replayFrom != cdc.NoPosition || w.process == nil || w.process.stopping || len(w.process.watch.undelivered) > 0 {
 		return false
 	}
 	for _, c := range stored.Collections {
@@ -155,7 +155,7 @@ func (w *world) checkReplica() {
 func (w *world) rowsMayStay(name string) bool {
 	kept := w.source.latest().tables[name] == nil && w.setup.onDrop == engine.KeepRows
 	reported := w.checks.gaveUpDeletes || !w.cache.load().MissingDeletes.IsZero()
-	mayLose := w.cache.evicted || w.setup.keyBytes < 1<<20
+	mayLose := w.cache.evicted || w.faults["frozen holder"] > 0 || w.setup.keyBytes < 1<<20
 	w.require(!reported || mayLose, "deletes are reported missing, though no key was lost")
 	return kept || reported
 }

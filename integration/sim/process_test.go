@@ -32,6 +32,8 @@ type process struct {
 	// ready is whether the pipeline reads, and wanting whether it waits for a batch.
 	ready, wanting, stopping bool
 	inFlight                 int
+	// replays says that it has rewound, and that no checkpoint says so yet.
+	replays bool
 	// began is the position of the source's last entry when the process began.
 	began cdc.Position
 
@@ -45,6 +47,11 @@ func (w *world) start() {
 		err = p.opts.Admit(stored)
 	}
 	w.require(err == nil, "the checkpoint does not open: %v", err)
+	if p.replays = w.replayFrom != cdc.NoPosition; p.replays {
+		stored.Replay(w.replayFrom)
+		w.checks.position = stored.Position
+		w.tracef("replaying from %s", stored.Position.Time())
+	}
 	p.encoder = render.NewEncoder(w.setup.rendering(), schema.NewSet())
 	p.keys = keyset.New(w.cache, "key")
 	p.keys.SealAt = w.setup.sealAt
@@ -234,6 +241,9 @@ func (p *process) save(c engine.Save) {
 	err := p.store.Save(context.Background(), p.w.now, c.Update)
 	if err != nil && p.w.fault("crash in a write", 2) {
 		p.w.restart()
+	}
+	if err == nil && p.replays {
+		p.replays, p.w.replayFrom = false, cdc.NoPosition
 	}
 	p.w.checks.stored(p.w)
 	p.step(engine.Saved{Err: err})

@@ -91,7 +91,7 @@ func (l *workload) act() {
 // operate does something whose outcome depends on how far the pipeline has come.
 func (w *world) operate() {
 	fault := ""
-	switch roll := w.pick(4); {
+	switch roll := w.pick(5); {
 	case roll == 0 && w.cache.evict():
 		fault = "eviction"
 	case roll == 1 && w.process != nil && w.source.restore(w.checks.position):
@@ -103,6 +103,9 @@ func (w *world) operate() {
 	case roll == 3 && w.process != nil:
 		fault = "request"
 		w.process.step(engine.Requested{Namespace: namespace(capturedNames[w.pick(len(capturedNames))])})
+	case roll == 4 && w.process != nil && len(w.sink.held) > 0:
+		fault = "frozen holder"
+		w.freeze()
 	default:
 		return
 	}

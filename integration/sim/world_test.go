@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // world is one run.
@@ -29,6 +31,11 @@ type world struct {
 	cache   *cache
 	process *process // nil while none runs
 	checks  checks
+
+	// frozen counts the former holders of the lease that are paused, and replayFrom
+	// is where one has asked for a replay from.
+	frozen     int
+	replayFrom cdc.Position
 }
 
 // step is a kind of work that takes time.

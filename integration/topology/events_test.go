@@ -85,7 +85,7 @@ func TestAChangeOfShardKeyWhoseDescriptionExceeds16MB(t *testing.T) {
 	}
 	// The shards of an older cluster send every event whole.
 	require.NoError(t, pipelines[0].Launch())
-	pipelines[0].WaitLog("larger than the 16 MB", "delete the checkpoint")
+	pipelines[0].WaitLog("larger than the 16 MB", "mongocdc checkpoint reset")
 }
 
 func TestAnUpdateBeforeItsShardedCollectionGetsAnotherUUID(t *testing.T) {

@@ -132,7 +132,7 @@ func checkOmitted(c *change, mode cdc.DocumentMode) error {
 
 // explainTooLarge describes an event that not even trimStage gets through.
 func explainTooLarge(after cdc.Position, err error) error {
-	const wayPast = "delete the checkpoint and start with stream_snapshot: true, which does not recover the deletes made since"
+	const wayPast = "run mongocdc checkpoint reset and start with stream_snapshot: true, which does not recover the deletes made since"
 	since := after.Time().Format(time.RFC3339)
 	if quoted := quotedDocument.FindStringSubmatch(err.Error()); quoted != nil && !tooLarge(err) {
 		return fmt.Errorf("%s, and MongoDB cannot send a change of it, since its key exceeds 3 MiB. To get past it, remove that document, %s %s", quoted[1], wayPast, since)

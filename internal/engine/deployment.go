@@ -77,7 +77,12 @@ func (e *Engine) withoutHeldDeletes(changes []cdc.Change) []cdc.Change {
 	return kept
 }
 
-func (e *Engine) endAcceptance() {
+// endDoubtsPassed drops the doubts that last only until the stream reaches a time.
+func (e *Engine) endDoubtsPassed() {
+	if keys := e.keys(); !keys.LateUntil.IsZero() && e.reached(cdc.Earlier(keys.LateUntil, e.stream.listedAt)) {
+		keys.LateUntil = cdc.Time{}
+		e.edit(checkpoint.SetKeys{Keys: keys})
+	}
 	if doubts := e.emitted.Doubts; doubts.Accepted && e.reached(e.stream.listedAt) {
 		doubts.Accepted = false
 		e.edit(checkpoint.SetDoubts{Doubts: doubts})

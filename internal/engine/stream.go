@@ -93,7 +93,7 @@ func (e *Engine) acceptStreamPage() {
 		e.link.failures = 0
 	}
 	e.confirm()
-	e.endAcceptance()
+	e.endDoubtsPassed()
 }
 
 // reached reports whether every change up to a time is accepted.

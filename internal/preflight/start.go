@@ -37,7 +37,7 @@ func Load(ctx context.Context, opts *engine.Options, exclusions exclude.ByCollec
 		return nil, nil, nil, err
 	}
 	if err := cmp.Or(schemas.Restore(stored.Schemas), schemas.RestorePacked(stored.Database, stored.PackedSchemas)); err != nil {
-		return nil, nil, nil, fmt.Errorf("the checkpoint at %s is corrupt: %w; restore it, or remove its members \"schema\" or \"schemas\"", store, err)
+		return nil, nil, nil, fmt.Errorf("the checkpoint at %s is corrupt: %w; restore it, or run mongocdc checkpoint reset --schemas", store, err)
 	}
 	schemas.Exclude(func(ns cdc.Namespace) *exclude.Paths {
 		return exclusions.Of(stored.Aliases.Names(ns, stored.Collections[ns].UUID)...)
