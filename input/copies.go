@@ -18,7 +18,7 @@ func (s *source) describe(t *task, c engine.Describe) (err error) {
 	if err == nil && d.Collection.Exists() && d.Collection.UUID != c.Planned {
 		d.Ranges, err = snapshot.Cut(t.ctx, src, c.Namespace, stats, c.Ranges, s.conf.AutoBucket)
 	}
-	if err == nil && d.Collection.Exists() && d.Collection.UUID != c.Planned {
+	if err == nil && d.Collection.Exists() && (d.Collection.UUID != c.Planned || c.Sample) {
 		// The source remembers its description, which must not hold on to the sample.
 		sampled, budget := *d.Collection, s.conf.Engine.Budget
 		sampled.Sample, err = snapshot.Sample(t.ctx, src, d.Collection, stats, len(d.Ranges), budget.CopyPages/budget.Cursors)

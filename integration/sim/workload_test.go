@@ -103,7 +103,8 @@ func (w *world) operate() {
 	case roll == 3 && w.process != nil:
 		fault = "request"
 		w.process.step(engine.Requested{Namespace: namespace(capturedNames[w.pick(len(capturedNames))])})
-	case roll == 4 && w.process != nil && len(w.sink.held) > 0:
+	// A sink that skips repeats skips a replay too, as docs/guarantees.md says.
+	case roll == 4 && w.process != nil && len(w.sink.held) > 0 && w.setup.sink != skipsRepeats:
 		fault = "frozen holder"
 		w.freeze()
 	default:

@@ -52,7 +52,8 @@ type documents struct {
 type wanted struct {
 	ids []bson.RawValue
 	// first is the time of the first change.
-	first bson.Timestamp
+	first     bson.Timestamp
+	keyFields []string
 	// slots maps a comparable _id to its index in ids and in matches.
 	slots   map[string]int
 	matches [][]bson.Raw
@@ -124,7 +125,7 @@ func gather(changes []change, needed func(*change) bool, most int) (n, ids int, 
 			break
 		}
 		if w == nil {
-			w = &wanted{slots: map[string]int{}, first: c.Time}
+			w = &wanted{slots: map[string]int{}, first: c.Time, keyFields: cdc.FieldNames(c.Key)}
 			found.byCollection[c.identity()] = w
 		}
 		w.slots[string(found.scratch)] = len(w.ids)
@@ -149,7 +150,7 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		// What is written under a later name may be excluded under that name alone.
 		var excluded *exclude.Paths
 		if at.name != collection.name {
-			excluded = l.src.Exclusions.Of(at.name.Collection)
+			excluded = l.src.Exclusions.Of(at.name.Collection).Keeping(w.keyFields)
 		}
 		// One more than can match tells the server that no second reply is needed.
 		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.

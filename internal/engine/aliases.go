@@ -60,7 +60,7 @@ func (e *Engine) aliasesAfter(c *cdc.Change) {
 	slices.SortStableFunc(dropped, func(a, b cdc.Alias) int { return a.Since.Compare(b.Since) })
 	all = append(all, dropped[max(len(dropped)-mostDroppedAliases, 0):]...)
 	if former := all.Names(c.To, c.UUID)[1:]; renamed && len(former) > 0 && e.opts.Scope.Captures(c.To) {
-		e.logf(Info, "Collection %q keeps the exclude_fields of its former names %q", c.To.Collection, former)
+		e.logf(Info, "Collection %q keeps the exclude_fields and include_fields of its former names %q", c.To.Collection, former)
 	}
 	e.setAliases(all)
 }

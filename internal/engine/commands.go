@@ -48,6 +48,8 @@ type (
 		Namespace cdc.Namespace
 		Planned   cdc.UUID
 		Ranges    int
+		// Sample asks for one even if the plan holds: its schema may not have been stored.
+		Sample bool
 	}
 	// Scan reads a range, as it is no earlier than After. A lost cursor fails it
 	// with cdc.ErrCursorLost, and another collection under the name with

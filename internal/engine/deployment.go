@@ -63,18 +63,21 @@ func (e *Engine) isOtherDeployment(page *cdc.Page) bool {
 
 func (e *Engine) holdsDeletes() bool { return len(e.emitted.FormerUUIDs) > 0 }
 
-// withoutHeldDeletes leaves deletes to the sweep that waits: their keys stay remembered.
+// withoutHeldDeletes leaves deletes to a sweep: their keys stay remembered.
 func (e *Engine) withoutHeldDeletes(changes []cdc.Change) []cdc.Change {
 	if !e.holdsDeletes() && !e.emitted.Accepted {
 		return changes
 	}
-	kept := slices.DeleteFunc(changes, func(c cdc.Change) bool {
-		return c.Operation == cdc.Delete && (e.holdsDeletes() || !c.Time.After(e.stream.listedAt))
+	return slices.DeleteFunc(changes, func(c cdc.Change) bool {
+		held := c.Operation == cdc.Delete && (e.holdsDeletes() || !c.Time.After(e.stream.listedAt))
+		if held {
+			if status := e.emitted.Collections[c.Namespace].Status; status != checkpoint.Confirmed && status != checkpoint.Unconfirmed {
+				e.track(c.Namespace)
+			}
+			e.sweepIsDue(c.Namespace, cdc.Gap)
+		}
+		return held
 	})
-	if len(kept) < len(changes) && !e.emitted.Keys.Whole() {
-		e.deletesAreMissing()
-	}
-	return kept
 }
 
 // endDoubtsPassed drops the doubts that last only until the stream reaches a time.

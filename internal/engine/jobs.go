@@ -112,7 +112,7 @@ func (e *Engine) describeJobs() {
 		if j.task == noTask && j.described == nil {
 			stored, _ := e.emitted.Job(j.id)
 			j.task, j.describedAt = e.newTask(), e.now
-			e.command(Describe{Task: j.task, Namespace: j.id.Namespace, Planned: stored.UUID, Ranges: e.opts.Budget.Ranges})
+			e.command(Describe{Task: j.task, Namespace: j.id.Namespace, Planned: stored.UUID, Ranges: e.opts.Budget.Ranges, Sample: j.met == nil && stored.Done == 0})
 		}
 	}
 }

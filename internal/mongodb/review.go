@@ -45,7 +45,7 @@ func (s *Source) unmatched(ctx context.Context, collections []*cdc.Collection) (
 	}
 	for _, name := range s.Exclusions.Names() {
 		if absent(name) {
-			warnings = append(warnings, fmt.Sprintf("exclude_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
+			warnings = append(warnings, fmt.Sprintf("exclude_fields or include_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Filters)) {
