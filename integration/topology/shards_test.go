@@ -113,10 +113,12 @@ func TestACollectionShardedWhileItIsCaptured(t *testing.T) {
 
 	shard(db, `{"zone": 1}`)
 	db.Insert("c", `{"_id": 1, "zone": 1}`)
-	p.Sink.WaitCount(5)
+	p.Sink.WaitFor(func(m harness.Message) bool { return m.Key() == zoneKey(1, 1) })
 	change(t, db, `{"_id": 1, "zone": 1}`, `{"$set": {"zone": 2}}`)
-	require.Equal(t, []string{zoneKey(1, 1), zoneKey(1, 1), zoneKey(2, 1)}, p.WaitCaughtUp()[4:].Meta("document_key"))
-	require.NoError(t, p.Replica.Diff("c"))
+	// The sweep of the old keys runs beside the stream.
+	changes := p.WaitCaughtUp()[4:].Where("snapshot_reason", "")
+	require.Equal(t, []string{zoneKey(1, 1), zoneKey(1, 1), zoneKey(2, 1)}, changes.Meta("document_key"))
+	p.WaitConverged("c")
 	reader.WaitConverged("c")
 }
 
