@@ -192,14 +192,17 @@ func (e *Engine) reasonToDelete(k *keyCheck, coll *cdc.Collection) (reason cdc.R
 
 func (e *Engine) finishCheck() {
 	e.end(&e.check.task)
-	outdated := e.check.outdated
+	outdated, spared := e.check.outdated, e.check.spared
 	e.check = keyCheck{id: checkKeys}
 	if outdated {
 		e.check.status = awaitingOthers
 		return
 	}
 	e.edit(checkpoint.Finish{Job: checkKeys})
-	e.edit(checkpoint.SetDoubts{Doubts: checkpoint.Doubts{Accepted: e.emitted.Accepted}})
+	// The missing deletes may be among the rows that were spared.
+	if len(spared) == 0 {
+		e.edit(checkpoint.SetDoubts{Doubts: checkpoint.Doubts{Accepted: e.emitted.Accepted}})
+	}
 	for _, ns := range e.emitted.Namespaces() {
 		e.forgetIfGone(ns)
 	}
