@@ -18,6 +18,10 @@ import (
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
+// tailEvery bounds how many pieces a tail lags behind, also in a copy, which
+// otherwise writes none. Remove can then tell an evicted piece from the log's end.
+const tailEvery = 16
+
 // Log is the remembered keys under a checkpoint's key. It is safe for concurrent use.
 //
 // Each add is one write. The open piece goes to two tail entries in turn, so a
@@ -167,6 +171,9 @@ func (l *Log) seal(ctx context.Context, p *piece) error {
 	}
 	*p = p.next(entry)
 	l.open, l.tailBytes = *p, 0
+	if p.number%tailEvery == 0 {
+		return l.writeTail(ctx, p)
+	}
 	return nil
 }
 
@@ -253,12 +260,11 @@ func (l *Log) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	for ; ; end++ {
-		_, err := cache.Get(ctx, l.pieceKey(end))
-		if errors.Is(err, checkpoint.ErrNotFound) {
-			break
-		}
-		if err != nil {
+	// Twice tailEvery, since the newer tail may be lost as well.
+	for number := end; number < end+2*tailEvery; number++ {
+		if _, err := cache.Get(ctx, l.pieceKey(number)); err == nil {
+			end = number + 1
+		} else if !errors.Is(err, checkpoint.ErrNotFound) {
 			return err
 		}
 	}

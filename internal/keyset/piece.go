@@ -129,7 +129,7 @@ func (p *piece) each(take func(cdc.Namespace, cdc.Document)) error {
 		}
 		next = append(append(append(next[:0], key[:start]...), middle...), key[int64(len(key))-end:]...)
 		key, next = next, key
-		if ns == (cdc.Namespace{}) || len(key) > longestKey || cdc.ID(key).IsZero() {
+		if ns == (cdc.Namespace{}) || len(key) > longestKey || cdc.Document(key).Validate() != nil || cdc.ID(key).IsZero() {
 			return errDamaged
 		}
 		take(ns, key)

@@ -170,30 +170,39 @@ func (s *sweep) check(ctx context.Context, r run, after cdc.Time, whole bool) (m
 		}
 		s.covers[r.namespace] = coll
 	}
-	held = make(map[string][]cdc.Document, len(r.keys))
-	size := 0
+	absent := make(map[string]bool, len(r.keys))
+	for _, key := range r.keys {
+		absent[string(key)] = true
+	}
+	var (
+		found       []cdc.Document
+		copies, key []byte
+	)
 	err = s.src.WithIDs(ctx, coll, r.keys, after, whole, func(doc cdc.Document) error {
-		if size += len(doc); whole && size > s.pageBytes && len(r.keys) > 1 {
+		if whole && len(copies)+len(doc) > s.pageBytes && len(r.keys) > 1 {
 			return errStepFull
 		}
-		id := comparableID(doc)
-		held[id] = append(held[id], bytes.Clone(doc))
+		key, copies = coll.AppendKey(key[:0], doc), append(copies, doc...)
+		found = append(found, slices.Clip(copies[len(copies)-len(doc):]))
+		delete(absent, string(key))
 		return nil
 	})
 	if err != nil {
 		return cdc.Missing{}, nil, fmt.Errorf("cannot check the keys of collection %q: %w", r.namespace.Collection, err)
 	}
 
-	missing.Collection = coll
-	var scratch []byte
-	named := map[string]bool{}
+	missing.Collection, held = coll, map[string][]cdc.Document{}
 	for _, key := range r.keys {
-		exists := slices.ContainsFunc(held[comparableID(key)], func(doc cdc.Document) bool {
-			scratch = coll.AppendKey(scratch[:0], doc)
-			return bytes.Equal(scratch, key)
-		})
-		if !exists && !named[string(key)] {
-			named[string(key)], missing.Keys = true, append(missing.Keys, key)
+		if absent[string(key)] {
+			delete(absent, string(key))
+			missing.Keys, held[comparableID(key)] = append(missing.Keys, key), nil
+		}
+	}
+	var id []byte
+	for _, doc := range found {
+		id = cdc.AppendComparable(id[:0], cdc.ID(doc))
+		if same, wanted := held[string(id)]; wanted {
+			held[string(id)] = append(same, doc)
 		}
 	}
 	return missing, held, nil
