@@ -24,6 +24,7 @@ type bench struct {
 	server *localserver.Deployment
 	dir    string
 	runs   int
+	keys   int
 	chart  string
 	// profile, if set, is where each pipeline writes its CPU profile.
 	profile string
@@ -40,6 +41,7 @@ var parts = []struct {
 	{"scale", (*bench).scale},
 	{"interleaved", (*bench).interleaved},
 	{"blocked", (*bench).blocked},
+	{"keys", (*bench).rememberedKeys},
 	{"trail", (*bench).trail},
 	{"replicas", (*bench).replicas},
 }
@@ -63,6 +65,7 @@ func run() error {
 	b := &bench{}
 	only := flag.String("only", "", "a pattern for the parts to run, of: "+strings.Join(names, ", "))
 	flag.IntVar(&b.runs, "runs", 5, "runs of each measurement, of which the median counts")
+	flag.IntVar(&b.keys, "keys", 10_000_000, "documents in the part named keys")
 	flag.StringVar(&b.chart, "chart", "", "the SVG file in which to draw the throughput")
 	flag.StringVar(&b.profile, "profile", "", "a folder for the pipelines' CPU profiles")
 	flag.Parse()

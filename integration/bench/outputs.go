@@ -41,7 +41,7 @@ func (w *stopwatch) noteArrivals(_ context.Context, batch service.MessageBatch) 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, msg := range batch {
-		if operation, _ := msg.MetaGet("operation"); operation == "read" {
+		if operation, _ := msg.MetaGet("operation"); operation == "read" || operation == "delete" {
 			continue
 		}
 		body, err := msg.AsBytes()

@@ -61,6 +61,7 @@ func worksOf(ctx context.Context, datasets []*dataset, measure func([]work) erro
 // pipeline is a running child.
 type pipeline struct {
 	*localserver.Process
+	dir     string
 	ask     io.Writer
 	reports *json.Decoder
 }
@@ -124,7 +125,7 @@ func launch(dir string, given orders) (*pipeline, error) {
 		return nil, err
 	}
 	process, err := localserver.StartProcess(cmd)
-	return &pipeline{Process: process, ask: ask, reports: json.NewDecoder(reports)}, err
+	return &pipeline{Process: process, dir: dir, ask: ask, reports: json.NewDecoder(reports)}, err
 }
 
 // await returns the next report.
