@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,7 +89,7 @@ func (r *reader) source(conn connection.Config, scope cdc.Scope, c *Config) mong
 		Mode: c.Render.Mode, FullDocument: c.Render.FullDocument, Exclusions: c.Render.Exclusions,
 		BatchSize: r.count("read_batch_size"), MaxWait: r.duration("read_max_wait", time.Millisecond),
 		Filters: r.filters(scope, c.Render.Mode), IgnoredUpdates: r.ignoredUpdates(scope),
-		NeedsShardKeys: c.KnownKeys != nil,
+		Mapped: slices.Sorted(maps.Keys(c.Render.Maps)), NeedsShardKeys: c.KnownKeys != nil,
 	}
 }
 

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/mongocdc/mongocdc/internal/exclude"
 )
@@ -10,11 +11,12 @@ import (
 type Maps struct {
 	// roots has a location for each path, since one may lie below another.
 	roots []exclude.Location
+	texts []string
 }
 
 // CompileMaps checks and compiles dotted paths.
 func CompileMaps(texts []string) (*Maps, error) {
-	m := &Maps{}
+	m := &Maps{texts: slices.Compact(slices.Sorted(slices.Values(texts)))}
 	for _, text := range texts {
 		path, err := exclude.Compile([]string{text})
 		if err != nil {
@@ -23,6 +25,14 @@ func CompileMaps(texts []string) (*Maps, error) {
 		m.roots = append(m.roots, path.Root())
 	}
 	return m, nil
+}
+
+// Texts returns the paths, sorted.
+func (m *Maps) Texts() []string {
+	if m == nil {
+		return nil
+	}
+	return m.texts
 }
 
 func (m *Maps) applyTo(root *shape) {

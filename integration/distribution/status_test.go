@@ -85,6 +85,28 @@ func TestStatusFollowsAPipelineThroughItsLife(t *testing.T) {
 	awaitMetric(t, p.LaunchBinary(), `gaps_total{.*action="repair"`, 1, 1)
 }
 
+func TestStatusShowsWhatIsCapturedOfEachCollection(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("orders", `{"_id": 1}`)
+	db.Insert("users", `{"_id": 1}`)
+	text, success := status(t, nil, configFile(t, db.Server.URL(), "", fmt.Sprintf(`database_patterns: [%q], collection_patterns: [".*"], `, db.Name())+
+		`filters: {orders: '{"region": "QZ"}'}, include_fields: {users: [name]}, exclude_fields: {"*": [pan]}, `+
+		`ignore_updates: {users: [seen], usres: [seen]}, map_fields: {orders: [stock], odrers: [stock]}, requests: {stdin: {}}`))
+	require.True(t, success, text)
+	text = strings.Join(strings.Fields(text), " ")
+	for _, want := range []string{
+		"databases all that match [`" + db.Name() + "`] privileges may read the deployment's",
+		db.Name() + `.orders": images off, filtered exclude_fields: pan map_fields: stock `,
+		db.Name() + `.users": images off include_fields: _id, name exclude_fields: pan ignore_updates: seen `,
+		"requests taken by",
+		`ignore_updates names collection "usres", which does not exist`,
+		`map_fields names collection "odrers", which does not exist`,
+	} {
+		assert.Contains(t, text, want)
+	}
+}
+
 func TestStatusChecksLoginAndPrivileges(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.Secure)

@@ -132,6 +132,21 @@ func (p *Paths) Keeping(shardKey []string) *Paths {
 	return build(p.denied, allowed)
 }
 
+// Texts returns, sorted, the paths that are listed as excluded and those of the allow-lists.
+func (p *Paths) Texts() (denied, allowed []string) {
+	if p == nil {
+		return nil, nil
+	}
+	texts := func(paths []path) (all []string) {
+		for _, one := range paths {
+			all = append(all, one.text)
+		}
+		slices.Sort(all)
+		return slices.Compact(all)
+	}
+	return texts(p.denied), texts(slices.Concat(p.allowed...))
+}
+
 // Overlap returns a path of exclude_fields at, above or below a dotted key field.
 func (p *Paths) Overlap(keyPath string) (path string, ok bool) {
 	at := p.Root().nestedFields([]byte(keyPath))

@@ -43,14 +43,19 @@ func (s *Source) unmatched(ctx context.Context, collections []*cdc.Collection) (
 	absent := func(name string) bool {
 		return name != cdc.AnyCollection && !slices.Contains(scope.Names, name) && !slices.ContainsFunc(collections, func(c *cdc.Collection) bool { return c.Collection == name })
 	}
-	for _, name := range s.Exclusions.Names() {
-		if absent(name) {
-			warnings = append(warnings, fmt.Sprintf("exclude_fields or include_fields names collection %q, which does not exist yet; if that is a typo, the fields are not excluded", name))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Filters)) {
-		if absent(name) {
-			warnings = append(warnings, fmt.Sprintf("filters names collection %q, which does not exist yet; if that is a typo, the filter does not apply", name))
+	for _, setting := range []struct {
+		field, effect string
+		names         []string
+	}{
+		{"exclude_fields or include_fields", "the fields are not excluded", s.Exclusions.Names()},
+		{"filters", "the filter does not apply", slices.Sorted(maps.Keys(s.Filters))},
+		{"ignore_updates", "the updates are not ignored", s.IgnoredUpdates.Names()},
+		{"map_fields", "the fields are not made maps", s.Mapped},
+	} {
+		for _, name := range setting.names {
+			if absent(name) {
+				warnings = append(warnings, fmt.Sprintf("%s names collection %q, which does not exist yet; if that is a typo, %s", setting.field, name, setting.effect))
+			}
 		}
 	}
 	for _, text := range scope.Databases.Texts {

@@ -36,6 +36,8 @@ type Options struct {
 	Filters cdc.PerCollection[*Filter]
 	// IgnoredUpdates holds the paths whose updates give no change.
 	IgnoredUpdates exclude.ByCollection
+	// Mapped are the names that map_fields has, for Review.
+	Mapped []string
 	// NeedsShardKeys refuses a collection whose shard key the user may not learn.
 	NeedsShardKeys bool
 

@@ -28,6 +28,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 		return
 	}
 	r.Hosts, r.Database = conf.Source.Connection.Hosts(), conf.Source.Scope.Database
+	r.DatabasePatterns, r.TakesRequests = conf.Source.Scope.Databases.Texts, conf.Requests != nil
 	r.Warnings = conf.Source.Connection.Warnings()
 	if conf.Engine.StopWhen != engine.Never {
 		r.StopWhen = string(conf.Engine.StopWhen)
@@ -51,7 +52,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	if src.Mongos {
 		r.Server.Topology = "sharded cluster"
 	}
-	r.checkCollections(ctx, &conf.Engine, src, state)
+	r.checkCollections(ctx, conf, src, state)
 	r.checkStream(ctx, &conf.Engine, src, state)
 	r.readOplog(ctx, src, state.Position)
 }
@@ -84,16 +85,17 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, p
 			c.KeysToCheck = c.KeysToCheck || job.Kind == checkpoint.CheckKeys
 			continue
 		}
-		c.Copies = append(c.Copies, copyReport{job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated), job.Request})
+		c.Copies = append(c.Copies, copyReport{r.databaseOf(job.Namespace), job.Namespace.Collection, job.Backfill, job.Reason, job.Planned(), job.Done, max(job.Done, job.Estimated), job.Request})
 	}
-	c.describeKeys(&stored.State)
+	r.describeKeys(&stored.State)
 	for _, doubt := range engine.Doubts(&stored.State) {
 		r.Problems = append(r.Problems, doubt.Text)
 	}
 	return &stored.State
 }
 
-func (c *checkpointReport) describeKeys(state *checkpoint.State) {
+func (r *inputReport) describeKeys(state *checkpoint.State) {
+	c := r.Checkpoint
 	if keys := state.Keys; keys.Status != checkpoint.NoKeys {
 		c.Keys = &keysReport{Status: keys.Status, Count: keys.Count(), Bytes: keys.Bytes()}
 	}
@@ -101,7 +103,7 @@ func (c *checkpointReport) describeKeys(state *checkpoint.State) {
 	sweep := &sweepReport{Started: started, Done: job.Done, Estimated: max(job.Done, job.Estimated)}
 	for _, ns := range state.Namespaces() {
 		if state.Collections[ns].Sweep.Due() {
-			sweep.Collections, c.Sweep = append(sweep.Collections, ns.Collection), sweep
+			sweep.Collections, c.Sweep = append(sweep.Collections, qualified(r.databaseOf(ns), ns.Collection)), sweep
 		}
 	}
 }
@@ -134,15 +136,21 @@ func (c *checkpointReport) readLease(ctx context.Context, entries *cache.Cache) 
 	return nil
 }
 
-func (r *inputReport) checkCollections(ctx context.Context, opts *engine.Options, src *mongodb.Source, state *checkpoint.State) {
+func (r *inputReport) checkCollections(ctx context.Context, conf *config.Config, src *mongodb.Source, state *checkpoint.State) {
 	collections, err := src.List(ctx)
 	if r.problem(err) {
 		return
 	}
 	for _, c := range collections {
-		r.Collections = append(r.Collections, collectionReport{c.Collection, c.Images, c.ShardKey})
+		shown := collectionReport{
+			Database: r.databaseOf(c.Namespace), Name: c.Collection, Images: c.Images, ShardKey: c.ShardKey,
+			Filtered: src.Filters.Of(c.Collection) != nil, Maps: conf.Render.Maps.Of(c.Collection).Texts(),
+		}
+		shown.Excluded, shown.Included = src.Exclusions.Of(state.Aliases.Names(c.Namespace, c.UUID)...).Keeping(c.ShardKey).Texts()
+		shown.IgnoredUpdates, _ = src.IgnoredUpdates.Of(c.Collection).Texts()
+		r.Collections = append(r.Collections, shown)
 	}
-	warnings, err := preflight.Review(ctx, opts, src, collections, opts.UnfinishedBackfills(state))
+	warnings, err := preflight.Review(ctx, &conf.Engine, src, collections, conf.Engine.UnfinishedBackfills(state))
 	r.Warnings = append(r.Warnings, warnings...)
 	r.problem(src.Exclusions.Conceal(err))
 }

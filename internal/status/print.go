@@ -53,7 +53,12 @@ func (p *page) input(in *inputReport) {
 	if in.Server != nil {
 		p.row("server", "%s: MongoDB %s, %s", in.Hosts, in.Server.Version, in.Server.Topology)
 	}
-	if in.StreamReadable {
+	if len(in.DatabasePatterns) > 0 {
+		p.row("databases", "all that match %#q", in.DatabasePatterns)
+	}
+	if in.StreamReadable && len(in.DatabasePatterns) > 0 {
+		p.row("privileges", "may read the deployment's change stream")
+	} else if in.StreamReadable {
 		p.row("privileges", "may read database %q and its change stream", in.Database)
 	}
 	for _, c := range in.Collections {
@@ -61,6 +66,9 @@ func (p *page) input(in *inputReport) {
 	}
 	if in.StopWhen != "" {
 		p.row("stop_when", "%s: a run ends by itself", in.StopWhen)
+	}
+	if in.TakesRequests {
+		p.row("requests", "taken by the holder of the lease")
 	}
 	if in.Checkpoint != nil {
 		p.checkpoint(in.Checkpoint)
@@ -84,7 +92,19 @@ func (p *page) collection(c collectionReport) {
 	if c.ShardKey != nil {
 		notes += ", sharded by " + strings.Join(c.ShardKey, ", ")
 	}
-	p.row("collection", "%q: %s", c.Name, notes)
+	if c.Filtered {
+		notes += ", filtered"
+	}
+	list := func(field string, paths []string) {
+		if len(paths) > 0 {
+			notes += "\n" + field + ": " + strings.Join(paths, ", ")
+		}
+	}
+	list("include_fields", c.Included)
+	list("exclude_fields", c.Excluded)
+	list("ignore_updates", c.IgnoredUpdates)
+	list("map_fields", c.Maps)
+	p.row("collection", "%q: %s", qualified(c.Database, c.Name), notes)
 }
 
 func (p *page) checkpoint(c *checkpointReport) {
@@ -124,7 +144,7 @@ func (p *page) checkpoint(c *checkpointReport) {
 		if cp.Request != 0 {
 			why = fmt.Sprint("request ", cp.Request)
 		}
-		p.row("copy", "%q (%s): %s", cp.Collection, why, progress)
+		p.row("copy", "%q (%s): %s", qualified(cp.Database, cp.Collection), why, progress)
 	}
 	if c.Requests > 0 {
 		p.row("requests", "%d taken so far", c.Requests)

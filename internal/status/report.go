@@ -32,16 +32,18 @@ func (f *findings) problem(err error) bool {
 }
 
 type inputReport struct {
-	Path        string             `json:"path"`
-	Label       string             `json:"label,omitempty"`
-	Hosts       string             `json:"hosts,omitempty"`
-	Database    string             `json:"database,omitempty"`
-	Server      *serverReport      `json:"server,omitempty"`
-	Collections []collectionReport `json:"collections,omitempty"`
+	Path             string             `json:"path"`
+	Label            string             `json:"label,omitempty"`
+	Hosts            string             `json:"hosts,omitempty"`
+	Database         string             `json:"database,omitempty"`
+	DatabasePatterns []string           `json:"database_patterns,omitempty"`
+	Server           *serverReport      `json:"server,omitempty"`
+	Collections      []collectionReport `json:"collections,omitempty"`
 	// StreamReadable says that a change stream was opened, which takes the same
 	// privileges as everything else that the input reads.
 	StreamReadable bool              `json:"stream_readable"`
 	StopWhen       string            `json:"stop_when,omitempty"`
+	TakesRequests  bool              `json:"takes_requests,omitempty"`
 	Checkpoint     *checkpointReport `json:"checkpoint,omitempty"`
 	Oplog          *oplogReport      `json:"oplog,omitempty"`
 	findings
@@ -53,9 +55,17 @@ type serverReport struct {
 }
 
 type collectionReport struct {
+	// Database is set, here and in a copy, where there may be several.
+	Database string   `json:"database,omitempty"`
 	Name     string   `json:"name"`
 	Images   bool     `json:"images"`
 	ShardKey []string `json:"shard_key,omitempty"`
+	// The filter itself is left out, since its values may be private.
+	Filtered       bool     `json:"filtered,omitempty"`
+	Included       []string `json:"include_fields,omitempty"`
+	Excluded       []string `json:"exclude_fields,omitempty"`
+	IgnoredUpdates []string `json:"ignore_updates,omitempty"`
+	Maps           []string `json:"map_fields,omitempty"`
 }
 
 type checkpointReport struct {
@@ -106,6 +116,7 @@ type leaseReport struct {
 }
 
 type copyReport struct {
+	Database   string     `json:"database,omitempty"`
 	Collection string     `json:"collection"`
 	Backfill   string     `json:"backfill,omitempty"`
 	Reason     cdc.Reason `json:"reason"`
@@ -121,6 +132,21 @@ type oplogReport struct {
 	WindowSeconds int64     `json:"window_seconds"`
 	// HeadroomSeconds is how much of the oplog lies before the position.
 	HeadroomSeconds *int64 `json:"headroom_seconds,omitempty"`
+}
+
+// databaseOf returns "" if the input has only one.
+func (r *inputReport) databaseOf(ns cdc.Namespace) string {
+	if len(r.DatabasePatterns) == 0 {
+		return ""
+	}
+	return ns.Database
+}
+
+func qualified(database, collection string) string {
+	if database == "" {
+		return collection
+	}
+	return database + "." + collection
 }
 
 func seconds(from, to time.Time) int64 { return max(0, int64(to.Sub(from).Seconds())) }
