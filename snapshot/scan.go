@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -106,12 +107,33 @@ func (s *Scan) stride(ctx context.Context) error {
 		}
 	})
 	if err != nil {
-		return err
+		return s.blameFilter(ctx, nearer, err)
 	}
 	if last.Rest = rest; nearer != nil {
 		last.Skipped = max(0, length-read)
 	}
 	return s.send(last)
+}
+
+// blameFilter marks the server's refusal of a stride if what is left of the stride
+// can be read without the filter. No list of codes tells that from an outage.
+func (s *Scan) blameFilter(ctx context.Context, end cdc.Bound, err error) error {
+	refusal, refused := errors.AsType[mongo.CommandError](err)
+	if s.Filter == nil || !refused || refusal.Code == 0 || mongodb.HasCode(err, codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled) {
+		return err
+	}
+	unfiltered := *s
+	unfiltered.Filter = nil
+	query, _ := unfiltered.upTo(end)
+	query.Options.SetProjection(idIndex)
+	if s.Source.FindIn(ctx, s.Collection.UUID, query, func(cursor *mongo.Cursor) error {
+		for cursor.Next(ctx) { //nolint:revive // Only its error matters.
+		}
+		return nil
+	}) != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", cdc.ErrFilterFails, err)
 }
 
 // nextPage returns the documents of the server's next reply.

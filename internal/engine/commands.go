@@ -53,7 +53,7 @@ type (
 	}
 	// Scan reads a range, as it is no earlier than After. A lost cursor fails it
 	// with cdc.ErrCursorLost, and another collection under the name with
-	// cdc.ErrReplaced.
+	// cdc.ErrReplaced. One that is the fault of Filter has cdc.ErrFilterFails.
 	Scan struct {
 		Task       Task
 		Collection *cdc.Collection

@@ -23,6 +23,8 @@ type jobs struct {
 
 	// failures has an entry for each listed job: its failures in a row.
 	failures map[checkpoint.JobID]int
+	// blamed counts those of a request's failures in a row that were its filter's fault.
+	blamed map[checkpoint.JobID]int
 	// first counts the copies of a fresh start, and firstFailures their failures
 	// since any copy last got a page.
 	first, firstFailures int
@@ -48,7 +50,9 @@ type failedJob struct {
 	retryAt time.Time
 }
 
-func newJobs() jobs { return jobs{failures: map[checkpoint.JobID]int{}} }
+func newJobs() jobs {
+	return jobs{failures: map[checkpoint.JobID]int{}, blamed: map[checkpoint.JobID]int{}}
+}
 
 func (all *jobs) add(id checkpoint.JobID) {
 	if _, listed := all.failures[id]; !listed {
@@ -162,6 +166,7 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 func (e *Engine) finishCopy(j *job, job checkpoint.Job) {
 	e.jobs.deactivate(j)
 	delete(e.jobs.failures, j.id)
+	delete(e.jobs.blamed, j.id)
 	if job.First {
 		e.jobs.first--
 	}
@@ -190,6 +195,9 @@ func (e *Engine) copyFailed(j *job, err error) {
 	e.end(&j.task)
 	all.deactivate(j)
 	all.failures[j.id]++
+	if e.dropRequest(j.id, err) {
+		return
+	}
 	if job, _ := e.emitted.Job(j.id); job.First && e.copiesGoFirst() {
 		// Where all have failed nothing flows, and the input must show as not ready.
 		all.firstFailures++

@@ -43,12 +43,20 @@ func (e *Engine) watch(job checkpoint.Job) {
 	e.logf(Info, "Copying %s: %d of about %d documents done%s", nameOf(job), job.Done, max(job.Done, job.Estimated), waits)
 }
 
+func (r *reports) unwatch(id checkpoint.JobID) {
+	delete(r.meters, id)
+	r.watched = slices.DeleteFunc(r.watched, func(other checkpoint.JobID) bool { return other == id })
+}
+
 func (e *Engine) showProgress(ns cdc.Namespace, done, estimated int64) {
 	e.command(ShowProgress{Namespace: ns, Done: done, Estimated: max(done, estimated)})
 }
 
 // reportEdit reports a job's end, just before the acked state takes the edit.
 func (e *Engine) reportEdit(edit checkpoint.Edit) {
+	if cancel, cancels := edit.(checkpoint.Cancel); cancels && cancel.Job.Request != 0 {
+		e.reports.unwatch(cancel.Job)
+	}
 	finish, finishes := edit.(checkpoint.Finish)
 	if !finishes {
 		return
@@ -59,8 +67,7 @@ func (e *Engine) reportEdit(edit checkpoint.Edit) {
 	if m == nil || m.started != job.Started {
 		return
 	}
-	delete(r.meters, job.JobID)
-	r.watched = slices.DeleteFunc(r.watched, func(id checkpoint.JobID) bool { return id == job.JobID })
+	r.unwatch(job.JobID)
 	if job.Kind != checkpoint.Copy {
 		e.logf(Info, "Checked the %d %s, and emitted a delete for %d of them", job.Done, keysOf(job.JobID), m.deleted)
 		return

@@ -15,6 +15,9 @@ const (
 	MostRequestBytes = 64 << 10
 )
 
+// mostFilterFailures in a row end the copy of a request.
+const mostFilterFailures = 5
+
 // ErrTooManyRequests marks the refusal of a request that may be taken later.
 var ErrTooManyRequests = errors.New("ask again once some are done")
 
@@ -72,6 +75,28 @@ func (e *Engine) refuseRequest(r Requested, namespaces []cdc.Namespace) error {
 		return fmt.Errorf("%d requests are pending, and at most %d may be, with %d KiB of filters in all: %w", len(pending), MostRequests, MostRequestBytes>>10, ErrTooManyRequests)
 	}
 	return nil
+}
+
+// dropRequest reports whether it has given up a request's copy that has just failed.
+// A backfill's filter can be edited, but nothing else would free a request's place.
+func (e *Engine) dropRequest(id checkpoint.JobID, err error) bool {
+	all := &e.jobs
+	if id.Request == 0 || !errors.Is(err, cdc.ErrFilterFails) {
+		delete(all.blamed, id)
+		return false
+	}
+	// A turn without a failure has begun the other count anew.
+	if all.blamed[id] = min(all.blamed[id]+1, all.failures[id]); all.blamed[id] < mostFilterFailures {
+		return false
+	}
+	delete(all.blamed, id)
+	delete(all.failures, id)
+	e.flushEdits()
+	e.edit(checkpoint.Cancel{Job: id})
+	e.forgetIfGone(id.Namespace)
+	e.command(CountError{RequestError})
+	e.logf(Error, "Gave up request %d after %d tries, so its copy is incomplete: %v. Send it again with a filter that works on every document", id.Request, mostFilterFailures, err)
+	return true
 }
 
 func (e *Engine) answerStored() {
