@@ -84,10 +84,11 @@ func (l *Log) find(ctx context.Context, stored checkpoint.Keys) (end cdc.Mark, w
 	}
 	for number := max(stored.End.Piece-1, stored.First.Piece); ; number++ {
 		p, entry, err := l.get(ctx, l.pieceKey(number))
+		if err != nil && !errors.Is(err, errDamaged) {
+			return cdc.Mark{}, false, err
+		}
 		if err == nil && p.number == number {
 			l.open = p.next(entry)
-		} else if err != nil && !errors.Is(err, errDamaged) {
-			return cdc.Mark{}, false, err
 		} else if number >= stored.End.Piece {
 			break
 		}
