@@ -40,12 +40,13 @@ func TestCaptureGoesOnAfterDropsAndRenames(t *testing.T) {
 
 	db.Run(`{"dropDatabase": 1}`)
 	p.WaitLog("Database", "was dropped")
-	// A stream that spins would open cursor after cursor meanwhile.
+	p.WaitCaughtUp()
+	// The stream is open again by now. One that spins would open cursor after cursor.
 	opened := db.FailCommand(harness.Failure{Commands: []string{"aggregate"}, Stall: time.Millisecond})
 	p.WaitCaughtUp()
 	db.Insert("c", `{"_id": 4}`)
 	p.WaitConverged("c")
-	require.LessOrEqual(t, opened.Hits(), int64(1))
+	require.Zero(t, opened.Hits())
 	// Sweeps in quick succession may repeat a delete.
 	deleted := p.Sink.Messages().Where("operation", "delete").Meta("document_key")
 	require.Equal(t, keys(0, 4), slices.Compact(slices.Sorted(slices.Values(deleted))))
