@@ -176,15 +176,14 @@ func (r *requests) check(ctx context.Context, msg *service.Message) (request.Cop
 	for ; ctx.Err() == nil; pause(ctx, requestRetry) {
 		if src := r.loop.source.current.Load(); src != nil {
 			if judged, verdict := judgeFilter(ctx, src, c); judged {
-				return c, src.Exclusions.Conceal(verdict)
+				return c, src.Conceal(verdict)
 			}
 		}
 	}
 	return c, ctx.Err()
 }
 
-// judgeFilter blames a filter only if the same read works without it, and then
-// fails with it again. No list of error codes tells an outage from a refusal.
+// judgeFilter gives no verdict during an outage.
 func judgeFilter(ctx context.Context, src *mongodb.Source, c request.Copy) (judged bool, verdict error) {
 	on := c.Namespace
 	if on.Database == "" {
@@ -196,17 +195,11 @@ func judgeFilter(ctx context.Context, src *mongodb.Source, c request.Copy) (judg
 		}
 		on = all[i].Namespace
 	}
-	filter := snapshot.Matching(c.Filter)
-	if snapshot.CheckFilter(ctx, src, on, filter) == nil {
-		return true, nil
+	err := snapshot.CheckFilter(ctx, src, on, snapshot.Matching(c.Filter))
+	if errors.Is(err, cdc.ErrFilterRefused) {
+		return true, fmt.Errorf("cannot run the filter: %w", err)
 	}
-	if snapshot.CheckFilter(ctx, src, on, nil) != nil {
-		return false, nil
-	}
-	if err := snapshot.CheckFilter(ctx, src, on, filter); err != nil {
-		return true, fmt.Errorf("the server cannot run the filter: %w", err)
-	}
-	return true, nil
+	return err == nil, nil
 }
 
 // ask waits for the engine's answer.

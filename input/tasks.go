@@ -21,7 +21,7 @@ func (l *loop) begin(id engine.Task, work func(*task) error) {
 	l.tasks[id] = t
 	l.workers.Go(func() {
 		if err := work(t); err != nil && t.ctx.Err() == nil {
-			l.post(engine.Failed{Task: id, Err: l.conf.Source.Exclusions.Conceal(err)})
+			l.post(engine.Failed{Task: id, Err: l.conf.Source.Conceal(err)})
 		}
 	})
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -35,7 +36,20 @@ func Matching(query bson.Raw) bson.D {
 }
 
 // CheckFilter has the server try a filter on a range that holds next to nothing.
+// The error has cdc.ErrFilterRefused only if the same read works without the filter,
+// and then fails with it again. No list of error codes tells an outage from a refusal.
 func CheckFilter(ctx context.Context, src *mongodb.Source, ns cdc.Namespace, filter bson.D) error {
+	err := tryFilter(ctx, src, ns, filter)
+	if err == nil || tryFilter(ctx, src, ns, nil) != nil {
+		return err
+	}
+	if err := tryFilter(ctx, src, ns, filter); err != nil {
+		return fmt.Errorf("%w: %w", cdc.ErrFilterRefused, err)
+	}
+	return nil
+}
+
+func tryFilter(ctx context.Context, src *mongodb.Source, ns cdc.Namespace, filter bson.D) error {
 	now, err := src.Now(ctx)
 	if err != nil {
 		return err

@@ -46,6 +46,38 @@ func TestADroppedMessageFailsTheRun(t *testing.T) {
 	p.WaitLog("is partial: 1 rejected messages were dropped")
 }
 
+func TestAFilterThatTheServerRefusesFailsTheRun(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 1}`)
+	p := db.Pipeline(export)
+	p.Set(`filters: {c: '{"$nope": 1}'}`)
+	p.LaunchBinary()
+	require.Equal(t, 1, p.ExitCode())
+	p.WaitLog("is partial", "$nope")
+
+	p.Set(`filters: {c: '{"_id": 1}'}`)
+	p.LaunchBinary()
+	require.Zero(t, p.ExitCode())
+	require.Len(t, p.Sink.Messages(), 1)
+}
+
+func TestAnEditedFilterFailsTheRunIfNoKeysAreKept(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 1}`)
+	p := db.Pipeline(`{collections: [c], stop_when: caught_up}`)
+	for _, run := range []struct {
+		filter string
+		code   int
+	}{{`{"a": 1}`, 0}, {`{"a": 1}`, 0}, {`{}`, 0}, {`{"a": 2}`, 1}} {
+		p.Setf(`filters: {c: %q}`, run.filter)
+		p.LaunchBinary()
+		require.Equal(t, run.code, p.ExitCode(), run.filter)
+	}
+	p.WaitLog("is partial: Deletes are missing")
+}
+
 func TestAGapThatIsNotWhollyRepairedFailsTheRun(t *testing.T) {
 	t.Parallel()
 	db := harness.NewPrivateDatabase(t, harness.TinyOplog)

@@ -151,3 +151,16 @@ func TestIgnoringEveryFieldHidesNoChangeOfKey(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLogNamesTheDatabaseAndNoValueOutsideAFilter(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 1, "n": "7"}`)
+	p := db.Pipeline(`{collections: [c], stream_snapshot: true, filters: {c: '{"$expr": {"$gt": [{"$toInt": "$n"}, 5]}}'}}`)
+	p.Setf(`database_patterns: [%q]`, db.Name())
+	p.Start()
+	p.WaitLog("Copied collection", db.Name()+".c")
+	db.Insert("c", `{"_id": 2, "n": "QZ"}`)
+	p.WaitLog("ConversionFailure", "edit the filter")
+	require.NotContains(t, p.Logs(), "QZ")
+}

@@ -162,6 +162,9 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		if errors.Is(err, cdc.ErrReplaced) && searches < mostSearches {
 			err = l.locator.search(ctx, collection, w.first)
 		}
+		if err != nil && l.src.Filters.Of(collection.name.Collection) != nil {
+			err = fmt.Errorf("%w; if its entry in filters fails on a document, mend the document or edit the filter", err)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot look up the updated documents of collection %q: %w", l.src.Name(collection.name), err)
 		}

@@ -48,7 +48,7 @@ func (e *Engine) meet(coll *cdc.Collection) {
 	}
 	e.edit(checkpoint.SetForm{Namespace: ns, Key: coll.KeyFields(), Filter: c.Filter})
 	if c.Key != nil && c.Status != checkpoint.Awaited {
-		e.logf(Warn, "The document keys of collection %q now have the fields %q, and had %q", ns.Collection, coll.KeyFields(), c.Key)
+		e.logf(Warn, "The document keys of collection %q now have the fields %q, and had %q", e.name(ns), coll.KeyFields(), c.Key)
 		e.sweepIsDue(ns, cdc.Rekeyed)
 	}
 }

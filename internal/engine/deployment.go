@@ -95,7 +95,13 @@ func (e *Engine) endDoubtsPassed() {
 // deletesAreMissing records that deletes are due which no remembered key may name.
 func (e *Engine) deletesAreMissing() {
 	e.check.outdated = e.check.status >= awaitingAcks
-	if doubts := e.emitted.Doubts; doubts.MissingDeletes.IsZero() && e.opts.OnGap == Repair {
+	if e.opts.OnGap == Repair {
+		e.doubtDeletes()
+	}
+}
+
+func (e *Engine) doubtDeletes() {
+	if doubts := e.emitted.Doubts; doubts.MissingDeletes.IsZero() {
 		doubts.MissingDeletes = e.now.UTC().Truncate(time.Second)
 		e.edit(checkpoint.SetDoubts{Doubts: doubts})
 	}

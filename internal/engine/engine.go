@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // Engine is the input's state machine. It is not safe for concurrent use.
@@ -143,6 +144,14 @@ func (e *Engine) command(c Command) { e.commands = append(e.commands, c) }
 
 func (e *Engine) logf(level Level, format string, args ...any) {
 	e.command(Log{Level: level, Text: fmt.Sprintf(format, args...)})
+}
+
+// name returns a collection's name for the log, with its database if there may be several.
+func (e *Engine) name(ns cdc.Namespace) string {
+	if len(e.opts.Scope.Databases.Texts) > 0 && ns.Database != "" {
+		return ns.String()
+	}
+	return ns.Collection
 }
 
 func (e *Engine) newTask() Task {

@@ -98,7 +98,7 @@ func (e *Engine) fitFilters() {
 		if c.Status == checkpoint.Awaited {
 			continue
 		}
-		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", ns.Collection)
+		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", e.name(ns))
 		job := newCopy(ns, cdc.Initial, false)
 		if unfinished, found := e.emitted.Job(job.JobID); found {
 			job.Reason, job.First = unfinished.Reason, unfinished.First
@@ -108,6 +108,10 @@ func (e *Engine) fitFilters() {
 		}
 		e.edit(checkpoint.Schedule{Job: job})
 		e.sweepIsDue(ns, cdc.Filtered)
+		if filter != "" && e.opts.OnGap != Repair {
+			// No keys are kept, so the rows that no longer match stay.
+			e.doubtDeletes()
+		}
 	}
 }
 

@@ -117,6 +117,9 @@ func (e *Engine) linkFailed(kind ErrorKind, err error) {
 	lost, isLost := errors.AsType[*cdc.LostError](err)
 	if !isLost || e.emitted.Position == cdc.NoPosition || l.lost != nil {
 		e.disconnect(kind, err)
+		if errors.Is(err, cdc.ErrFilterRefused) {
+			e.giveUp(err)
+		}
 		return
 	}
 	// The stream may have read past our position, which is then lost as well.

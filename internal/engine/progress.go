@@ -40,7 +40,7 @@ func (e *Engine) watch(job checkpoint.Job) {
 		waits = "; changes wait until the first copy is done"
 	}
 	e.showProgress(job.Namespace, job.Done, job.Estimated)
-	e.logf(Info, "Copying %s: %d of about %d documents done%s", nameOf(job), job.Done, max(job.Done, job.Estimated), waits)
+	e.logf(Info, "Copying %s: %d of about %d documents done%s", e.nameOf(job), job.Done, max(job.Done, job.Estimated), waits)
 }
 
 func (r *reports) unwatch(id checkpoint.JobID) {
@@ -80,7 +80,7 @@ func (e *Engine) reportEdit(edit checkpoint.Edit) {
 	if _, tracked := e.emitted.Collections[job.Namespace]; tracked {
 		e.showProgress(job.Namespace, job.Done, job.Estimated)
 	}
-	e.logf(Info, "Copied %s: %s", nameOf(job), m.describe(e.now, job, "documents"))
+	e.logf(Info, "Copied %s: %s", e.nameOf(job), m.describe(e.now, job, "documents"))
 }
 
 // reportProgress sets the gauges of each watched job, and now and then logs it.
@@ -100,7 +100,7 @@ func (e *Engine) reportProgress() {
 		}
 		m.logged = e.now
 		if id.Kind == checkpoint.Copy {
-			e.logf(Info, "Copying %s: %s", nameOf(job), m.describe(e.now, job, "documents"))
+			e.logf(Info, "Copying %s: %s", e.nameOf(job), m.describe(e.now, job, "documents"))
 		} else {
 			e.logf(Info, "Checking the %s: %s", keysOf(id), m.describe(e.now, job, "keys"))
 		}
@@ -117,9 +117,9 @@ func (m *meter) describe(now time.Time, job checkpoint.Job, unit string) string 
 	return fmt.Sprintf("%d of about %d %s, %.0f a second, %s", done, total, unit, rate, left)
 }
 
-func nameOf(job checkpoint.Job) string {
+func (e *Engine) nameOf(job checkpoint.Job) string {
 	if job.Label() != "" {
-		return fmt.Sprintf("collection %q (backfill %q)", job.Namespace.Collection, job.Label())
+		return fmt.Sprintf("collection %q (backfill %q)", e.name(job.Namespace), job.Label())
 	}
-	return fmt.Sprintf("collection %q (%s)", job.Namespace.Collection, job.Reason)
+	return fmt.Sprintf("collection %q (%s)", e.name(job.Namespace), job.Reason)
 }

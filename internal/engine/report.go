@@ -112,12 +112,12 @@ func (e *Engine) awaited() (what string, since time.Time, waits bool) {
 		return "opening the change stream", e.link.openedAt, true
 	case e.link.status != open || len(e.outgoing.queue) > 0:
 	case t.owner == jobsTurn && len(t.cursors) > 0:
-		return fmt.Sprintf("a read for the copy of collection %q", t.cursors[0].job.id.Namespace.Collection), t.askedAt, true
+		return fmt.Sprintf("a read for the copy of collection %q", e.name(t.cursors[0].job.id.Namespace)), t.askedAt, true
 	case t.owner == jobsTurn:
 		return "a check of keys", t.askedAt, true
 	case e.copiesGoFirst() && len(e.jobs.active) > 0:
 		j := e.jobs.active[0]
-		return fmt.Sprintf("cutting collection %q into ranges", j.id.Namespace.Collection), j.describedAt, true
+		return fmt.Sprintf("cutting collection %q into ranges", e.name(j.id.Namespace)), j.describedAt, true
 	case !e.copiesGoFirst() && e.stream.next == nil:
 		return "the change stream's next page, or its documents", e.stream.askedAt.Add(e.opts.PollTime), true
 	}
@@ -127,7 +127,7 @@ func (e *Engine) awaited() (what string, since time.Time, waits bool) {
 func (e *Engine) reportRejection(m *cdc.Message, cause error) {
 	what := "the " + m.Operation + " event"
 	if m.Key != "" {
-		what = fmt.Sprintf("the %s of document %.1000s in collection %q", m.Operation, m.Key, m.Namespace.Collection)
+		what = fmt.Sprintf("the %s of document %.1000s in collection %q", m.Operation, m.Key, e.name(m.Namespace))
 	}
 	e.command(CountError{RejectedError})
 	if !e.opts.ReplayNacks {

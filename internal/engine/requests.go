@@ -62,7 +62,7 @@ func (e *Engine) takeRequest() bool {
 
 func (e *Engine) refuseRequest(r Requested, namespaces []cdc.Namespace) error {
 	if len(namespaces) == 0 || e.emitted.Collections[namespaces[0]].Status == "" || e.emitted.Collections[namespaces[0]].Status == checkpoint.Awaited && r.Namespace.Database != "" {
-		return fmt.Errorf("collection %q does not exist, or is not captured", r.Namespace.Collection)
+		return fmt.Errorf("collection %q does not exist, or is not captured", e.name(r.Namespace))
 	}
 	pending, size := map[int64]bool{}, len(r.Filter)
 	for id := range e.jobs.failures {

@@ -53,7 +53,7 @@ func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 	}
 	control := &cdc.Control{Operation: string(c.Operation), Database: subject.Database, Collection: subject.Collection}
 	if c.Operation == cdc.Drop {
-		e.logf(Warn, "Collection %q was dropped; %s, and it is captured again once it is created", subject.Collection, e.fateOfRows())
+		e.logf(Warn, "Collection %q was dropped; %s, and it is captured again once it is created", e.name(subject), e.fateOfRows())
 		return control
 	}
 	var fates []string
@@ -65,7 +65,7 @@ func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 	} else if to {
 		fates = append(fates, "its documents are not emitted under the new name, because stream_snapshot is false")
 	}
-	e.logf(Warn, "Collection %q was renamed to %q; %s", c.Namespace.Collection, c.To.Collection, strings.Join(fates, "; "))
+	e.logf(Warn, "Collection %q was renamed to %q; %s", e.name(c.Namespace), e.name(c.To), strings.Join(fates, "; "))
 	control.Renamed = &cdc.Renamed{From: cdc.Name(c.Namespace), To: cdc.Name(c.To)}
 	return control
 }

@@ -27,7 +27,7 @@ func (b ByCollection) Names() []string {
 }
 
 // Conceal returns an error that is fit to be shown: one that quotes no excluded
-// value. Every error from a read of documents must pass through it.
+// value.
 func (b ByCollection) Conceal(err error) error {
 	if len(b) == 0 {
 		return err

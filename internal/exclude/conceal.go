@@ -19,7 +19,7 @@ var stateCodes = []int32{
 // that they arose in running it.
 var syntaxCodes = []int32{2, 9, 168}
 
-const withheld = "[the server's text is withheld, since it may quote the value of an excluded field; the server's log has it]"
+const withheld = "[the server's text is withheld, since it may quote a value that is excluded or filtered out; the server's log has it]"
 
 // Conceal returns err without a server's text that may quote a stored value, as
 // in "Failed to parse number '4111' in $convert". Any error may, unless its code

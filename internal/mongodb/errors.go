@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/internal/exclude"
 )
 
 const (
@@ -27,6 +29,15 @@ func HasCode(err error, codes ...int) bool {
 // command or the collection, or the user lacks the privilege.
 func Refused(err error) bool {
 	return HasCode(err, codeUnauthorized, codeNamespaceNotFound, codeCommandNotFound, codeCommandNotSupported, codeAtlasRestriction, codeUnknownStage)
+}
+
+// Conceal returns an error that quotes no excluded value, and none of a document
+// outside its filter. Every error from a read of documents must pass through it.
+func (o *Options) Conceal(err error) error {
+	if len(o.Filters) > 0 {
+		return exclude.Conceal(err)
+	}
+	return o.Exclusions.Conceal(err)
 }
 
 // Explain adds the cure to an error that a missing privilege or an unsupported deployment caused.

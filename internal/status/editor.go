@@ -176,7 +176,7 @@ func (e *editor) rewind(ctx context.Context, to time.Time) error {
 		if err == nil {
 			stored.Rewind(position)
 		}
-		return e.conf.Source.Exclusions.Conceal(err)
+		return e.conf.Source.Conceal(err)
 	})
 	if err == nil {
 		e.say("The checkpoint at %s is back at %s. The next start sends the changes since then again.", e.store, to.Format(time.RFC3339))

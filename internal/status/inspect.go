@@ -152,7 +152,7 @@ func (r *inputReport) checkCollections(ctx context.Context, conf *config.Config,
 	}
 	warnings, err := preflight.Review(ctx, &conf.Engine, src, collections, conf.Engine.UnfinishedBackfills(state))
 	r.Warnings = append(r.Warnings, warnings...)
-	r.problem(src.Exclusions.Conceal(err))
+	r.problem(src.Conceal(err))
 }
 
 func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src *mongodb.Source, state *checkpoint.State) {
@@ -171,7 +171,7 @@ func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src
 	if lost {
 		err = explainGap(opts, state, err)
 	}
-	r.problem(src.Exclusions.Conceal(err))
+	r.problem(src.Conceal(err))
 }
 
 func historyOf(state *checkpoint.State) changestream.History {

@@ -123,7 +123,7 @@ func run(c *cli.Context, conf *status.Replication, r *report) error {
 		}
 		replica.SetSources(out.Fields.Resources(), conf.Sources())
 		if err := verifyOutput(ctx, base, out, c.Bool(flagRepair), r); err != nil {
-			return in.Source.Exclusions.Conceal(err)
+			return in.Source.Conceal(err)
 		}
 	}
 	return nil
