@@ -127,7 +127,7 @@ func (s *Scan) blameFilter(ctx context.Context, end cdc.Bound, err error) error 
 	query, _ := unfiltered.upTo(end)
 	query.Options.SetProjection(idIndex)
 	if s.Source.FindIn(ctx, s.Collection.UUID, query, func(cursor *mongo.Cursor) error {
-		for cursor.Next(ctx) { //nolint:revive // Only its error matters.
+		for cursor.Next(ctx) { // only its error matters
 		}
 		return nil
 	}) != nil {
