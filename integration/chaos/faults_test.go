@@ -39,6 +39,8 @@ var (
 		{"step-down", 10, func(r *run) { r.db.StepDown() }},
 		{"command fails", 56, (*run).failCommand},
 		{"connection closes", 24, (*run).closeConnection},
+		{"eviction", 3, (*run).evictKeys},
+		{"replaced collection", 3, (*run).replaceCollection},
 		{"backfill", 4, (*run).backfill},
 		{"connections go silent", 1, (*run).silenceConnections},
 		{"primary freezes", 1, (*run).freezePrimary},
@@ -161,6 +163,7 @@ func (r *run) awaitAllMembers() {
 func (r *run) loseOplog() {
 	// The input gives up, by design, after three repairs with no progress between them.
 	awaitMore(r.t, "advances of the position", &r.watcher.advances, 2)
+	r.awaitKeys(false)
 	r.kill()
 	awaitMore(r.t, "writes", &r.writer.writes, 30)
 	r.db.RollOplog()

@@ -2,12 +2,9 @@ package chaos_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -25,7 +22,7 @@ import (
 var collections = []string{"orders", "customers"}
 
 // The small batches make many of them overlap. The margin covers a write that
-// is retried through an election.
+// is retried through an election. The sink gets no control events, and lists no keys.
 const inputFields = `
 collections: [orders, customers]
 ordering: %s
@@ -38,14 +35,6 @@ checkpoint_interval: 50ms
 gap_repair:
   changed_at: {orders: changed_at}
   margin: 30s
-  known_keys:
-    generate: {count: 1, interval: "", mapping: root = ""}
-    processors:
-      - http: {url: %q, verb: GET, timeout: 1m}
-      - unarchive: {format: json_array}
-      - mapping: |
-          meta collection = this.collection
-          root = this.key
 `
 
 // run is one pipeline's life under faults.
@@ -56,7 +45,6 @@ type run struct {
 	db       *harness.Database
 	pipeline *harness.Pipeline
 	spare    *harness.Pipeline // a second instance, stopped between faults
-	replica  *harness.Replica
 	writer   *writer
 	watcher  *watcher
 	proxies  []*harness.Proxy // between the pipeline and each member
@@ -85,14 +73,12 @@ func startRun(t *testing.T, ordering string, lease time.Duration) *run {
 		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), db: db, proxies: proxies,
 		writer: newWriter(db, rand.New(rand.NewPCG(seed, 1))), tally: map[string]tally{},
 	}
-	listing := httptest.NewServer(http.HandlerFunc(r.listKeys))
-	t.Cleanup(listing.Close)
 
-	r.pipeline = db.Pipeline(fmt.Sprintf(inputFields, ordering, lease, listing.URL))
+	r.pipeline = db.Pipeline(fmt.Sprintf(inputFields, ordering, lease))
 	r.pipeline.Setf(`{url: %q}`, url+"&connectTimeoutMS=3000") // a frozen server is left in 8 s, not 15
 	r.pipeline.MaxInFlight = 16
 	r.pipeline.Sink.Decide(r.unreliableSink(rand.New(rand.NewPCG(seed, 2))))
-	r.spare, r.replica = r.pipeline.Twin(), r.pipeline.Replica
+	r.spare = r.pipeline.Twin()
 	r.watcher = watchPosition(t, r.pipeline.CheckpointFile(), func() int { return r.logged("Replaying from") })
 	t.Cleanup(r.summarise)
 	r.pipeline.StartBinary()
@@ -153,17 +139,6 @@ func (r *run) unreliableSink(random *rand.Rand) harness.Policy {
 			return harness.Accept()
 		}
 	}
-}
-
-// listKeys serves known_keys from the replica.
-func (r *run) listKeys(w http.ResponseWriter, _ *http.Request) {
-	var keys []map[string]string
-	for _, collection := range collections {
-		for _, key := range r.replica.Keys(collection) {
-			keys = append(keys, map[string]string{"collection": collection, "key": key})
-		}
-	}
-	_ = json.NewEncoder(w).Encode(keys) // fails only when the binary has been killed
 }
 
 func (r *run) timed(name string, do func()) {

@@ -30,6 +30,8 @@ type writer struct {
 	random *rand.Rand
 
 	writes, transactions atomic.Int64
+	// paused is held during each write, and by a fault that would fail one.
+	paused sync.Mutex
 }
 
 func newWriter(db *harness.Database, random *rand.Rand) *writer {
@@ -72,6 +74,8 @@ func awaitMore(t *testing.T, what string, counter *atomic.Int64, n int64) {
 // step is never cut short, or a write could land after a comparison began. Its
 // deadline also makes the driver retry through any number of elections.
 func (w *writer) step() error {
+	w.paused.Lock()
+	defer w.paused.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
 	defer cancel()
 	if w.random.IntN(5) > 0 {

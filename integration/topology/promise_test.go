@@ -92,7 +92,8 @@ func TestNewShardKeysLeaveOneRowForEachDocument(t *testing.T) {
 	db := newSharded(t, "")
 	db.Fill("c", 6, func(i int) any { return fmt.Sprintf(`{"_id": %d, "a": %d, "b": %d}`, i, i, i) })
 	db.Run(`{"createIndexes": "c", "indexes": [{"key": {"a": 1, "b": 1}, "name": "ab"}]}`)
-	running := startCopied(db, `{}`)
+	running, stopped := startCopied(db, `{}`), startCopied(db, `{}`)
+	stopped.Stop()
 
 	commands := []string{`{"shardCollection": "%s.c", "key": {"a": 1}}`, `{"refineCollectionShardKey": "%s.c", "key": {"a": 1, "b": 1}}`}
 	if db.Server.AtLeast(6, 0) {
@@ -109,6 +110,8 @@ func TestNewShardKeysLeaveOneRowForEachDocument(t *testing.T) {
 		db.Delete("c", fmt.Sprintf(`{"_id": %d}`, i))
 		waitRows(t, running, `{}`, db)
 	}
+	stopped.Start()
+	waitRows(t, stopped, `{}`, db)
 }
 
 func TestGainingTheRightToSeeTheShardKeyLeavesOneRowForEachDocument(t *testing.T) {

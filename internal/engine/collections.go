@@ -28,7 +28,7 @@ func (e *Engine) meetChange(c *cdc.Change) {
 	e.noteAlias(c.Namespace, c.UUID, c.Time)
 	switch stored := e.emitted.Collections[c.Namespace]; {
 	case stored.Status == checkpoint.Confirmed && c.UUID != cdc.NoUUID && c.UUID != stored.UUID:
-		e.replace(c.Namespace, cdc.Replaced)
+		e.replace(c.Namespace)
 	case stored.Status != checkpoint.Confirmed && stored.Status != checkpoint.Unconfirmed:
 		e.track(c.Namespace)
 	}
@@ -73,7 +73,7 @@ func (e *Engine) confirm() {
 			e.forgetIfGone(ns)
 		case !coll.Exists():
 		case c.Status == checkpoint.Confirmed:
-			e.replace(ns, cdc.Replaced)
+			e.replace(ns)
 		default:
 			if !present {
 				e.track(ns)
@@ -99,12 +99,12 @@ func (e *Engine) track(ns cdc.Namespace) {
 
 // replace has the destination follow the collection that now has a name, whose
 // documents have not come through the stream.
-func (e *Engine) replace(ns cdc.Namespace, reason cdc.Reason) {
+func (e *Engine) replace(ns cdc.Namespace) {
 	status := e.emitted.Collections[ns].Status
 	e.outdate(ns)
 	e.track(ns)
 	if status == checkpoint.Confirmed || status == checkpoint.Unconfirmed {
-		e.sweepIsDue(ns, reason)
+		e.sweepIsDue(ns, cdc.Replaced)
 	}
 	if !e.opts.Snapshot {
 		e.relistIsDue()

@@ -57,16 +57,17 @@ func (e *Engine) connect() {
 		return
 	}
 	c := Open{After: e.emitted.Position, Review: l.start != nil, PageBytes: e.opts.Budget.StreamPage}
-	if l.lost != nil {
+	switch {
+	case l.lost != nil:
 		if err := e.opts.RefuseGap(e.emitted, l.lost, e.now); err != nil {
 			e.disconnect(LostPositionError, err)
 			e.giveUp(err)
 			return
 		}
 		c.After = cdc.NoPosition
-	} else if c.After == cdc.NoPosition {
+	case c.After == cdc.NoPosition:
 		c.At = e.opts.StartAt
-	} else {
+	default:
 		c.LastChange, c.Shards = l.lastChange, e.emitted.Shards
 	}
 	if c.Review {

@@ -44,7 +44,7 @@ func (e *Engine) restructure(c *cdc.Change) {
 func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 	subject := c.To
 	if to {
-		e.replace(c.To, cdc.Replaced)
+		e.replace(c.To)
 	}
 	if from {
 		subject = c.Namespace

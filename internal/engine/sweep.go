@@ -106,7 +106,7 @@ func (e *Engine) copyRekeyed() {
 				e.sweepIsDue(ns, cdc.Dropped)
 				e.forgetIfGone(ns)
 			} else {
-				e.replace(ns, cdc.Replaced)
+				e.replace(ns)
 			}
 		}
 	}

@@ -184,7 +184,10 @@ func explainGap(opts *engine.Options, state *checkpoint.State, lost error) error
 	}
 	next := "skips the changes since then, as on_unresumable_position: reset asks; set stream_snapshot: true or gap_repair first to repair the gap instead"
 	if opts.OnGap == engine.Repair {
-		next = "repairs the gap with a copy; enlarge the oplog (replSetResizeOplog) to avoid another"
+		next = "repairs the gap with a copy"
+		if gap := new(cdc.LostError); errors.As(lost, &gap) && gap.OtherHistory == "" {
+			next += "; enlarge the oplog (replSetResizeOplog) to avoid another"
+		}
 	}
 	return fmt.Errorf("%w. The pipeline's next connection %s", lost, next)
 }
