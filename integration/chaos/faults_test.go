@@ -117,8 +117,14 @@ func (r *run) silenceConnections() {
 
 // freezePrimary thaws the primary only once the pipeline has followed its successor.
 func (r *run) freezePrimary() {
-	thaw := harness.Freeze(r.t, r.primary().Server)
-	r.awaitWrite(r.primary().Client)
+	frozen := r.primary()
+	thaw := harness.Freeze(r.t, frozen.Server)
+	// Its threads stop one by one, and it may still answer once.
+	next := r.primary()
+	for next == frozen {
+		next = r.primary()
+	}
+	r.awaitWrite(next.Client)
 	thaw()
 	r.awaitAllMembers()
 }
