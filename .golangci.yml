@@ -47,10 +47,16 @@ linters:
              github.com/mongocdc/mongocdc/checkpoint, github.com/mongocdc/mongocdc/internal/cdc, github.com/mongocdc/mongocdc/internal/ordering]
         workers:
           list-mode: lax
-          files: ["**/internal/{changestream,keyset,knownkeys,mongodb,render}/**", "**/snapshot/*.go", "**/schema/*.go", "!$test"]
+          files: ["**/internal/{changestream,knownkeys,mongodb,render}/**", "**/snapshot/*.go", "**/schema/*.go", "!$test"]
           deny:
             - {pkg: github.com/mongocdc/mongocdc/internal/engine, desc: a worker takes plain values}
             - {pkg: github.com/mongocdc/mongocdc/checkpoint, desc: a worker takes plain values}
+        keyset:
+          list-mode: lax
+          files: ["**/internal/keyset/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/mongocdc/mongocdc/internal/mongodb, desc: the simulation runs this package against a model}
+            - {pkg: github.com/redpanda-data/benthos, desc: the simulation runs this package against a model}
         config:
           list-mode: lax
           files: [$all, "!**/input/*.go", "!**/cmd/**", "!**/commands/*.go", "!**/internal/status/*.go", "!$test"]

@@ -132,7 +132,11 @@ func Doubts(state *checkpoint.State) (all []Doubt) {
 }
 
 func (e *Engine) reportDoubts() {
-	if doubts := Doubts(e.emitted); len(doubts) > 0 && e.reports.doubts.allows(e.now, repeatEvery) {
+	doubts := Doubts(e.emitted)
+	if len(doubts) > e.reports.doubted {
+		e.reports.doubts = pace{}
+	}
+	if e.reports.doubted = len(doubts); len(doubts) > 0 && e.reports.doubts.allows(e.now, repeatEvery) {
 		for _, doubt := range doubts {
 			e.command(CountError{doubt.Kind})
 			e.logf(Error, "%s", doubt.Text)

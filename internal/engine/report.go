@@ -30,6 +30,8 @@ type reports struct {
 	watched []checkpoint.JobID
 
 	holds, rejections, acks, source, doubts pace
+	// doubted is how many doubts there were, so that a new one is logged at once.
+	doubted int
 }
 
 func newReports(now time.Time) reports {

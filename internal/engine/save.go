@@ -64,10 +64,12 @@ func (e *Engine) save() {
 	case s.status != notSaving:
 		return
 	case e.stopping && !s.unsaved:
+		e.reportDoubts()
 		s.status = savedLast
 		e.command(Stopped{Err: e.ending.partial})
 		return
 	case e.stopping:
+		e.reportDoubts()
 		s.status = savingLast
 	case s.unsaved && e.saveIsDue():
 		s.status = savingNow
