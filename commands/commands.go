@@ -42,7 +42,7 @@ func BeforeRun(conf *service.ParsedConfig) error {
 	if err := status.BeforeRun(conf); err != nil {
 		return err
 	}
-	if err := status.PrepareReplicas(conf); err != nil {
+	if err := status.CheckReplicas(conf); err != nil {
 		return err
 	}
 	return store.BuildResources(conf)

@@ -11,6 +11,7 @@ import (
 	"github.com/mongocdc/mongocdc/config"
 	"github.com/mongocdc/mongocdc/internal/engine"
 	"github.com/mongocdc/mongocdc/internal/lint"
+	"github.com/mongocdc/mongocdc/internal/replica"
 )
 
 func init() {
@@ -25,6 +26,8 @@ type cdcInput struct {
 	runner    *runner
 	stop      *shutdown.Signaller
 	headroom  []byte
+	// closed tells the replica outputs that are built later that this input captures nothing.
+	closed func()
 
 	// mu keeps Close from running beside the start of the runner.
 	mu      sync.Mutex
@@ -50,6 +53,7 @@ func newInput(parsed *service.ParsedConfig, resources *service.Resources) (servi
 	}
 	return &cdcInput{
 		conf: conf, resources: resources, runner: newRunner(conf, resources), stop: shutdown.NewSignaller(), headroom: newHeadroom(conf.Engine.Budget),
+		closed: replica.AddSource(resources, replica.Source{Server: conf.Source.Connection, Scope: conf.Source.Scope, Mode: conf.Render.Mode}),
 	}, nil
 }
 
@@ -151,6 +155,7 @@ func (in *cdcInput) Close(ctx context.Context) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	defer in.users().CompareAndDelete(in.key(), in)
+	defer in.closed()
 	if !in.started {
 		return nil
 	}

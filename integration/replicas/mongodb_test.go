@@ -2,6 +2,9 @@ package replicas_test
 
 import (
 	"fmt"
+	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +88,8 @@ func TestMongoDBStoresDocumentsAsTheyAre(t *testing.T) {
 			db, replica := harness.NewDatabase(t, harness.OneMember), harness.NewDatabase(t, harness.OneMember)
 			db.Insert("orders", `{"_id": 7, "z": 1.0, "a": {"$numberDecimal": "1.10"}}`, `{"_id": 8}`, `{"_id": {"a": 1}, "b.c": "\u0000"}`, `{"_id": null}`, `{"_id": "t"}`)
 			db.Update("orders", `{"_id": "t"}`, `{"$set": {"t": {"$timestamp": {"t": 0, "i": 0}}}}`)
+			db.Insert("orders", bson.M{"_id": "nan"}, `{"_id": {"_data": "82"}, "operationType": "read"}`, `{"_id": "edits"}`)
+			db.Update("orders", `{"_id": "nan"}`, bson.M{"$set": bson.M{"a": bson.A{math.Float64frombits(0x7ff8 << 48)}}})
 			if db.Server.AtLeast(5, 0) {
 				db.Insert("orders", `{"_id": "$", "$price": 1}`)
 			}
@@ -95,6 +100,7 @@ func TestMongoDBStoresDocumentsAsTheyAre(t *testing.T) {
 			db.Replace("orders", `{"_id": 7}`, `{"_id": {"$numberLong": "7"}, "a": 2}`)
 			db.Delete("orders", `{"_id": {"$in": [8, null]}}`)
 			db.Insert("orders", `{"_id": 8.0}`)
+			db.Update("orders", `{"_id": "edits"}`, `{"$set": {"operations": [{"path": ["a"], "type": "set"}]}}`)
 			awaitSameBytes(t, db, replica)
 			j.awaitEqual()
 
@@ -141,10 +147,34 @@ func TestMongoDBRefusesWhatItsPipelineCaptures(t *testing.T) {
 	copies := db.Sibling(db.Name() + "_copy")
 	j := toMongoDB(t, db, db.Proxy().MongoURL(), "output.mongodb_replica.database="+copies.Name(), "input.mongodb_cdc.database_patterns="+db.Name()+".*")
 	j.Start()
-	j.WaitLog("this pipeline captures", copies.Name()+".orders")
+	j.WaitLog("this process captures", copies.Name()+".orders")
 	got, err := documents(t, copies)
 	require.NoError(t, err)
 	assert.Empty(t, got)
 	v := j.verify()
-	assert.True(t, v.code == 2 && strings.Contains(v.Error, "this pipeline captures"), v.output)
+	assert.True(t, v.code == 2 && strings.Contains(v.Error, "this process captures"), v.output)
+}
+
+func TestMongoDBRefusesWhatItsStreamCaptures(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("orders", `{"_id": 1}`)
+	stream := filepath.Join(t.TempDir(), "loop.yaml")
+	require.NoError(t, os.WriteFile(stream, []byte(`
+input:
+  mongodb_cdc:
+    url: ${MONGO_URL}
+    database: ${MONGO_DATABASE}
+    collections: [orders]
+    stream_snapshot: true
+    checkpoint_cache: checkpoints
+output:
+  mongodb_replica:
+    url: ${MONGO_URL}
+`), 0o600))
+	caches := filepath.Join(t.TempDir(), "caches.yaml")
+	require.NoError(t, os.WriteFile(caches, []byte("cache_resources: [{label: checkpoints, memory: {}}]"), 0o600))
+	p := harness.NewProcess(t, db.Env(""), "streams", "-o", writeConfig(t, ""), "-r", caches, stream)
+	p.Launch()
+	p.WaitLog("this process captures", db.Name()+".orders")
 }

@@ -3,9 +3,19 @@ package changestream
 import (
 	"slices"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/exclude"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
+
+// Ignores reports whether ignore_updates leaves an update without a message.
+func Ignores(src *mongodb.Source, coll *cdc.Collection, key, description bson.Raw) bool {
+	c := change{filter: src.Filters.Of(coll.Collection)}
+	c.Operation, c.Collection, c.Key, c.Description = cdc.Update, coll, key, description
+	return c.onlyUpdates(src.IgnoredUpdates.Of(coll.Collection))
+}
 
 // onlyUpdates reports whether the change is an update of nothing but these paths.
 // One that may give its document another key, or take it across its filter, is not.

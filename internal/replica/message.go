@@ -24,8 +24,8 @@ func meta(msg *service.Message, key string) string {
 }
 
 // readChange returns errNoRow for a control event, and for an update whose
-// document had gone: its delete follows.
-func readChange(msg *service.Message) (c Change, err error) {
+// document had gone: its delete follows. knownWhole says that its body needs no look.
+func readChange(msg *service.Message, knownWhole bool) (c Change, err error) {
 	c.Key = meta(msg, "document_key")
 	operation := meta(msg, "operation")
 	switch {
@@ -47,6 +47,9 @@ func readChange(msg *service.Message) (c Change, err error) {
 	}
 	if len(c.Body) == 0 {
 		return c, errors.New("its body is empty")
+	}
+	if knownWhole {
+		return c, nil
 	}
 	if mode := modeOf(operation, c.Body); mode != cdc.UpdateLookup {
 		return c, notWhole(mode)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -25,16 +26,17 @@ const (
 func (k Kind) Register() {
 	// The input keeps the changes of one document out of batches that fly together.
 	store.RegisterOutput(k.Name, lint.With(k.Name, k.Spec(), k.New), defaultMaxInFlight,
-		func(conf *service.ParsedConfig, _ *service.Resources) (service.BatchOutput, error) {
+		func(conf *service.ParsedConfig, res *service.Resources) (service.BatchOutput, error) {
 			naming, namingErr := k.Naming(conf)
 			destination, err := k.New(conf)
-			return &output{Destination: destination, naming: naming}, errors.Join(namingErr, err)
+			return &output{Destination: destination, naming: naming, sources: WatchSources(res)}, errors.Join(namingErr, err)
 		})
 }
 
 type output struct {
 	Destination
-	naming Naming
+	naming  Naming
+	sources func() []*Source
 
 	mu sync.Mutex
 	// latest is the latest time of any message since the last that repairs a gap.
@@ -69,8 +71,11 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 // read groups the changes by table, and notes in errs the messages that are none.
 func (o *output) read(batch service.MessageBatch, errs []error) map[Table][]entry {
 	tables, known := map[Table][]entry{}, map[cdc.Namespace]Table{}
+	// A document may look like an event or a list of edits, so the inputs' own word comes first.
+	sources := o.sources()
+	knownWhole := len(sources) > 0 && !slices.ContainsFunc(sources, func(s *Source) bool { return !isWhole(s.Mode) })
 	for i, msg := range batch {
-		c, err := readChange(msg)
+		c, err := readChange(msg, knownWhole)
 		if errors.Is(err, errNoRow) {
 			continue
 		}

@@ -60,15 +60,13 @@ func LoadReplication(c *cli.Context, file string, use func(*Replication) error) 
 	return errors.Join(append(faults, result)...)
 }
 
-// PrepareReplicas tells the replica outputs what the inputs capture, and refuses
-// one that could store the bodies of no input.
-func PrepareReplicas(conf *service.ParsedConfig) error {
+// CheckReplicas refuses a replica output that could store the bodies of no input.
+func CheckReplicas(conf *service.ParsedConfig) error {
 	p, _ := readPipeline(conf) // Benthos names a component that it cannot build
 	r, err := p.replication(conf.Resources())
 	if err != nil {
 		return nil // and one whose fields are wrong
 	}
-	replica.SetSources(r.Resources, r.Sources())
 	if r.Processed {
 		return nil
 	}
@@ -82,14 +80,6 @@ func PrepareReplicas(conf *service.ParsedConfig) error {
 		}
 	}
 	return nil
-}
-
-// Sources lists what the inputs capture.
-func (r *Replication) Sources() (sources []replica.Source) {
-	for _, in := range r.Inputs {
-		sources = append(sources, replica.Source{Server: in.Source.Connection, Scope: in.Source.Scope})
-	}
-	return sources
 }
 
 func (p pipeline) replication(res *service.Resources) (*Replication, error) {

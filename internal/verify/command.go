@@ -112,7 +112,7 @@ func run(c *cli.Context, conf *status.Replication, r *report) error {
 		return err
 	}
 	base := check{
-		src: src, render: in.Render, aliases: state.Aliases, follower: follower,
+		src: src, render: in.Render, initial: state, follower: follower,
 		keysOnly: conf.Processed, limit: c.Int(flagLimit), progress: progressBar,
 	}
 	for _, out := range conf.Outputs {
@@ -121,7 +121,7 @@ func run(c *cli.Context, conf *status.Replication, r *report) error {
 				return err
 			}
 		}
-		replica.SetSources(out.Fields.Resources(), conf.Sources())
+		replica.AddSource(out.Fields.Resources(), replica.Source{Server: in.Source.Connection, Scope: in.Source.Scope})
 		if err := verifyOutput(ctx, base, out, c.Bool(flagRepair), r); err != nil {
 			return in.Source.Conceal(err)
 		}
@@ -153,6 +153,10 @@ func verifyOutput(ctx context.Context, base check, out status.ReplicaOutput, rep
 	}
 	if len(collections) == 0 {
 		return errors.New("none of the collections that the input captures exists")
+	}
+	if repair && isAnotherSource(base.initial, collections) {
+		return errors.New("--repair could empty the replica, since the source shares no collection with the checkpoint, and may be another deployment: " +
+			"check the input's url; if it is right, let the pipeline catch up, and do as its log says")
 	}
 	var checks []*check
 	byTable := map[replica.Table]*check{}

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 	"github.com/mongocdc/mongocdc/internal/render"
@@ -33,7 +34,7 @@ const (
 type check struct {
 	src         *mongodb.Source
 	render      render.Options
-	aliases     cdc.Aliases
+	initial     *checkpoint.State // as it was before the collections were listed
 	follower    *follower
 	destination replica.Destination
 	table       replica.Table
@@ -120,7 +121,7 @@ func (k *check) read(ctx context.Context, coll *cdc.Collection, query mongodb.Qu
 
 // rows makes of documents what the input would.
 func (k *check) rows(coll *cdc.Collection, docs []bson.Raw) ([]replica.Row, error) {
-	content := cdc.Content{Reads: docs, Origin: &cdc.Origin{Collection: coll}, Aliases: k.aliases}
+	content := cdc.Content{Reads: docs, Origin: &cdc.Origin{Collection: coll}, Aliases: k.initial.Aliases}
 	opts := k.render
 	opts.Mode = cdc.UpdateLookup
 	messages, _, err := render.NewEncoder(opts, schema.NewSet()).Encode(content, math.MaxInt)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/changestream"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 	"github.com/mongocdc/mongocdc/internal/replica"
 )
@@ -194,13 +195,17 @@ func (p *pass) unchangedSince(ctx context.Context, after cdc.Position, began cdc
 }
 
 // changes passes to use the key of each change after a position, from one time through another.
+// An ignored update is none, since it will mend no row.
 func (p *pass) changes(ctx context.Context, coll *cdc.Collection, after cdc.Position, from, until cdc.Time, use func(key bson.Raw)) error {
 	if from.After(until) {
 		return nil
 	}
-	keysOnly := mongo.Pipeline{{{Key: "$project", Value: bson.M{"documentKey": 1, "operationType": 1}}}}
+	fields := bson.M{"documentKey": 1, "operationType": 1}
+	if p.src.IgnoredUpdates.Of(coll.Collection) != nil {
+		fields["updateDescription"] = 1
+	}
 	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(50 * time.Millisecond).SetBatchSize(10 * pageDocuments)
-	stream, err := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).Watch(ctx, keysOnly, opts)
+	stream, err := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).Watch(ctx, mongo.Pipeline{{{Key: "$project", Value: fields}}}, opts)
 	if err != nil {
 		return err
 	}
@@ -213,7 +218,10 @@ func (p *pass) changes(ctx context.Context, coll *cdc.Collection, after cdc.Posi
 		at := cdc.PositionOf(stream.ResumeToken())
 		if isEvent && cdc.PositionOf(stream.Current.Lookup("_id").Document()) > after {
 			key, _ := stream.Current.Lookup("documentKey").DocumentOK()
-			use(key)
+			description, isUpdate := stream.Current.Lookup("updateDescription").DocumentOK()
+			if !isUpdate || !changestream.Ignores(p.src, coll, key, description) {
+				use(key)
+			}
 		}
 		if at.Timestamp().After(until) && stream.RemainingBatchLength() == 0 || !isEvent && (stream.ID() == 0 || !at.Timestamp().Before(until)) {
 			return nil

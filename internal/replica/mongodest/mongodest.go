@@ -43,6 +43,7 @@ func spec() *service.ConfigSpec {
 type destination struct {
 	server    connection.Config
 	resources *service.Resources
+	sources   func() []*replica.Source
 	displaced *service.MetricCounter
 
 	mu     sync.Mutex
@@ -60,7 +61,10 @@ func parse(conf *service.ParsedConfig) (replica.Destination, error) {
 		return nil, err
 	}
 	res := conf.Resources()
-	return &destination{server: server.OnPrimary(), resources: res, displaced: res.Metrics().NewCounter("mongodb_replica_displaced_total")}, nil
+	return &destination{
+		server: server.OnPrimary(), resources: res, sources: replica.WatchSources(res),
+		displaced: res.Metrics().NewCounter("mongodb_replica_displaced_total"),
+	}, nil
 }
 
 func (d *destination) Connect(ctx context.Context) (err error) {
@@ -90,7 +94,7 @@ func (d *destination) collection(table replica.Table) *mongo.Collection {
 
 // checkNotCaptured refuses a table where each write would cause the next, or overwrite the source.
 func (d *destination) checkNotCaptured(ctx context.Context, table replica.Table) error {
-	for _, source := range replica.Sources(d.resources) {
+	for _, source := range d.sources() {
 		if !source.Scope.Captures(cdc.Namespace{Database: table.Parent, Collection: table.Name}) {
 			continue
 		}
@@ -108,7 +112,7 @@ func (d *destination) checkNotCaptured(ctx context.Context, table replica.Table)
 			d.shared.Store(key, sees)
 		}
 		if shared == true {
-			return fmt.Errorf("this pipeline captures %q, so mongodb_replica will not write to it: set its url, database or collection to another place", table)
+			return fmt.Errorf("an input of this process captures %q, so mongodb_replica will not write to it: set its url, database or collection to another place", table)
 		}
 	}
 	return nil

@@ -1,9 +1,12 @@
 package mongodest
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -154,8 +157,8 @@ func keyOf(doc bson.Raw, text string) (bson.Raw, error) {
 func parseBody(body []byte) (doc bson.Raw, err error) {
 	if replica.IsBSON(body) {
 		doc, err = body, bson.Raw(body).Validate()
-	} else {
-		err = bson.UnmarshalExtJSON(body, true, &doc)
+	} else if err = bson.UnmarshalExtJSON(body, true, &doc); err == nil && bytes.Contains(body, []byte(`"NaN"`)) {
+		usualNaNs(doc)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("its body is neither BSON nor canonical Extended JSON (%w): set json_marshal_mode to bson", err)
@@ -164,6 +167,17 @@ func parseBody(body []byte) (doc bson.Raw, err error) {
 		return nil, fmt.Errorf("it has %d bytes, and MongoDB stores at most %d", len(doc), largestDocument)
 	}
 	return doc, nil
+}
+
+// usualNaNs gives each NaN the bits that MongoDB and most drivers write. JSON keeps none, and Go's are others.
+func usualNaNs(doc bson.Raw) {
+	for _, value := range cdc.Fields(doc) {
+		if number, ok := value.DoubleOK(); ok && math.IsNaN(number) {
+			binary.LittleEndian.PutUint64(value.Value, 0x7ff8<<48)
+		} else if value.Type == bson.TypeEmbeddedDocument || value.Type == bson.TypeArray {
+			usualNaNs(value.Value)
+		}
+	}
 }
 
 // isReplacement reports whether a replacement would store doc as it is. It takes
