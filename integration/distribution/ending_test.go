@@ -46,6 +46,17 @@ func TestADroppedMessageFailsTheRun(t *testing.T) {
 	p.WaitLog("is partial: 1 rejected messages were dropped")
 }
 
+func TestAnExportOfAMisspeltCollectionFailsTheRun(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 1}`)
+	p := db.Pipeline(export)
+	p.Set(`collections: [c, odrers]`)
+	p.LaunchBinary()
+	require.Equal(t, 1, p.ExitCode())
+	p.WaitLog("is partial", "odrers", "does not exist")
+}
+
 func TestAFilterThatTheServerRefusesFailsTheRun(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.OneMember)

@@ -48,6 +48,12 @@ func (e *Engine) endIfDone() {
 			faults = append(faults, errors.New(doubt.Text))
 		}
 	}
+	for _, name := range e.opts.Scope.Names {
+		ns := cdc.Namespace{Database: e.opts.Scope.Database, Collection: name}
+		if e.opts.StopWhen == Copied && e.emitted.Collections[ns].Status == checkpoint.Awaited {
+			faults = append(faults, fmt.Errorf("collection %q does not exist, so it is not copied", name))
+		}
+	}
 	if e.ending.dropped > 0 {
 		faults = append(faults, fmt.Errorf("%d rejected messages were dropped", e.ending.dropped))
 	}
