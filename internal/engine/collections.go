@@ -12,7 +12,7 @@ import (
 
 // meetListed notes the collections of a new connection, and those that it lacks.
 func (e *Engine) meetListed(o Opened) {
-	e.stream.unexplained = e.unshared(o.Collections)
+	e.stream.unexplained, e.stream.former = e.unshared(o.Collections), e.hasFormer(o.Collections)
 	for _, coll := range o.Collections {
 		e.noteAlias(coll.Namespace, coll.UUID, coll.SeenAt)
 		e.meet(coll)
@@ -26,6 +26,10 @@ func (e *Engine) meetListed(o Opened) {
 
 func (e *Engine) meetChange(c *cdc.Change) {
 	e.noteAlias(c.Namespace, c.UUID, c.Time)
+	if c.Operation == cdc.Create {
+		delete(e.stream.newcomers, c.Namespace)
+	}
+	e.copyNewcomer(c.Namespace)
 	switch stored := e.emitted.Collections[c.Namespace]; {
 	case stored.Status == checkpoint.Confirmed && c.UUID != cdc.NoUUID && c.UUID != stored.UUID:
 		e.replace(c.Namespace)
@@ -62,6 +66,7 @@ func (e *Engine) confirm() {
 		s.waiting[0] = nil
 		s.waiting = s.waiting[1:]
 		ns := coll.Namespace
+		e.copyNewcomer(ns)
 		c := e.emitted.Collections[ns]
 		// A copy confirms its collection itself, when it has finished.
 		_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
@@ -110,6 +115,10 @@ func (e *Engine) replace(ns cdc.Namespace) {
 		e.relistIsDue()
 		return
 	}
+	e.copyAnew(ns)
+}
+
+func (e *Engine) copyAnew(ns cdc.Namespace) {
 	job := newCopy(ns, cdc.Initial, false)
 	if unfinished, found := e.emitted.Job(job.JobID); found {
 		job.First = unfinished.First
@@ -152,6 +161,7 @@ func (e *Engine) forgetIfGone(ns cdc.Namespace) {
 // outdate drops the descriptions of a name that now stands for another collection.
 func (e *Engine) outdate(ns cdc.Namespace) {
 	delete(e.stream.met, ns)
+	delete(e.stream.newcomers, ns)
 	for _, j := range e.jobs.active {
 		if j.id.Namespace == ns {
 			e.end(&j.task)

@@ -16,7 +16,10 @@ import (
 // mostFormerUUIDs is enough to know the former deployment again.
 const mostFormerUUIDs = 16
 
-const noSharedCollection = "it has none of the checkpoint's collections"
+const (
+	noSharedCollection = "it has none of the checkpoint's collections"
+	formerDeployment   = "it is the former deployment, and the position is the other one's"
+)
 
 // unshared returns the confirmed UUIDs, unless one of them is among existing.
 func (e *Engine) unshared(existing []*cdc.Collection) map[cdc.UUID]bool {
@@ -32,10 +35,44 @@ func (e *Engine) unshared(existing []*cdc.Collection) map[cdc.UUID]bool {
 	return confirmed
 }
 
+// hasFormer reports whether a listing is of the deployment whose rows are held.
+func (e *Engine) hasFormer(existing []*cdc.Collection) bool {
+	return slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return slices.Contains(e.emitted.FormerUUIDs, c.UUID) })
+}
+
+// newcomers returns the listed collections, if the checkpoint has none that could
+// show that its position is this deployment's.
+func (e *Engine) newcomers(existing []*cdc.Collection) map[cdc.Namespace]bool {
+	if l := e.link; !e.opts.Snapshot || l.lost != nil || l.start != nil && l.start.from != fromCheckpoint {
+		return nil
+	}
+	for _, c := range e.emitted.Collections {
+		if c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed {
+			return nil
+		}
+	}
+	names := map[cdc.Namespace]bool{}
+	for _, coll := range existing {
+		names[coll.Namespace] = true
+	}
+	return names
+}
+
+// copyNewcomer has a newcomer copied that the stream has not seen created. It may
+// be older than the position, as when url has just been corrected.
+func (e *Engine) copyNewcomer(ns cdc.Namespace) {
+	_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+	if e.stream.newcomers[ns] && !copying {
+		e.track(ns)
+		e.copyAnew(ns)
+	}
+	delete(e.stream.newcomers, ns)
+}
+
 // noteOtherDeployment is the check after a gap, where no event can explain anything.
 func (e *Engine) noteOtherDeployment(existing []*cdc.Collection) {
 	doubts := e.emitted.Doubts
-	if slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return slices.Contains(doubts.FormerUUIDs, c.UUID) }) {
+	if e.hasFormer(existing) {
 		e.logf(Info, "The deployment is the former one again, so deletes are no longer held back")
 		doubts.FormerUUIDs = nil
 	} else if former := e.unshared(existing); len(former) > 0 && !e.holdsDeletes() && e.opts.OnGap == Repair {

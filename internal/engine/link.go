@@ -87,6 +87,7 @@ func (e *Engine) onOpened(o Opened) {
 		e.logf(Warn, "%s", warning)
 	}
 	e.stream = newStream(o.SeenAt)
+	e.stream.newcomers = e.newcomers(o.Collections)
 	if l.start != nil {
 		e.fit(l.start, o)
 		l.start, e.ending.startedAt = nil, o.SeenAt

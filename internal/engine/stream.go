@@ -29,6 +29,10 @@ type stream struct {
 	// had none of them, until an event shows that the deployment once had one.
 	unexplained map[cdc.UUID]bool
 	listedAt    cdc.Time
+	// former says that the listing is of the deployment whose rows are held.
+	former bool
+	// newcomers holds the listed collections that need a copy unless an event brings them.
+	newcomers map[cdc.Namespace]bool
 	// pages counts those that have been accepted.
 	pages int
 }
@@ -62,6 +66,10 @@ func (e *Engine) acceptStreamPage() {
 	s, page, before := &e.stream, e.stream.next.Page, e.emitted.Position
 	if e.isOtherDeployment(&page) {
 		page.Err = &cdc.LostError{Position: before, OtherHistory: noSharedCollection}
+	}
+	if s.former {
+		// A busy deployment resumes from any recent position, whoever gave it.
+		page.Err = &cdc.LostError{Position: before, OtherHistory: formerDeployment}
 	}
 	if page.Err != nil {
 		e.linkFailed(ReadError, page.Err)
