@@ -43,6 +43,9 @@ type Change struct {
 	// UUID is that of the collection which had the name Namespace when the change
 	// was made. A dropped database has none.
 	UUID UUID
+	// Displaced is the collection that had the name To until a rename. MongoDB
+	// gives it from 6.0 on.
+	Displaced UUID
 
 	// The rest is set for operations on a document.
 

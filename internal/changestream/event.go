@@ -62,6 +62,9 @@ func parse(event bson.Raw, previous *change) change {
 			c.To = parseNamespace(doc, previous.To)
 		case "collectionUUID":
 			_, uuid, _ = value.BinaryOK()
+		case "operationDescription":
+			_, displaced, _ := doc.Lookup("dropTarget").BinaryOK()
+			c.Displaced = cdc.UUID(mongodb.AppendUUID(nil, displaced))
 		case "documentKey":
 			c.Key = doc
 		case "fullDocument":

@@ -89,7 +89,7 @@ func (e *Engine) isOtherDeployment(page *cdc.Page) bool {
 	s := &e.stream
 	for i := 0; len(s.unexplained) > 0 && i < len(page.Changes); i++ {
 		c := &page.Changes[i]
-		if s.unexplained[c.UUID] {
+		if s.unexplained[c.UUID] || s.unexplained[c.Displaced] {
 			s.unexplained = nil
 		} else if e.emitted.Collections[c.Namespace].Status == checkpoint.Confirmed {
 			return true

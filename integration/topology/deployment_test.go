@@ -50,3 +50,21 @@ func TestACorrectedURLSendsWhatWasMissed(t *testing.T) {
 	}
 	require.Len(t, resumed.Sink.Messages().Where("operation", "delete"), 1)
 }
+
+func TestAnOutOntoTheOnlyCollectionIsNotAnotherDeployment(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.Secure)
+	db.Fill("c", 3, harness.Numbered)
+	p := startCopied(db, `{}`)
+	p.Stop()
+	db.Run(`{"aggregate": "c", "pipeline": [{"$limit": 1}, {"$out": "c"}], "cursor": {}}`)
+
+	p.Start()
+	if !db.Server.AtLeast(6, 0) {
+		// The event does not say which collection it has replaced.
+		p.WaitLog("every delete is held back")
+		return
+	}
+	p.WaitConverged("c")
+	require.Zero(t, p.Metric("mongodb_cdc_gaps_total"))
+}
