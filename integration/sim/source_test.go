@@ -61,6 +61,7 @@ type event struct {
 	operation cdc.Operation
 	name, to  string
 	table     *table
+	displaced cdc.UUID
 	// doc is as the event left it, and zone its shard key before the event.
 	doc  document
 	zone int
@@ -211,6 +212,7 @@ func (s *source) rename(name, to string) {
 	delete(tables, name)
 	e := event{operation: cdc.Drop, name: name, table: t}
 	if to != "" {
+		e.displaced = orEmpty(tables[to]).uuid
 		tables[to], e.operation, e.to = t, cdc.Rename, to
 	}
 	s.append(e, tables)

@@ -120,6 +120,9 @@ func (s *stream) resolve(v *version) []cdc.Change {
 		if e.to != "" {
 			c.To = namespace(e.to)
 		}
+		if s.p.w.setup.expandedEvents {
+			c.Displaced = e.displaced
+		}
 		delete(s.described, e.name)
 		delete(s.described, e.to)
 		if e.operation == cdc.Create || e.operation == cdc.Rekey {

@@ -21,12 +21,18 @@ const (
 	formerDeployment   = "it is the former deployment, and the position is the other one's"
 )
 
-// unshared returns the confirmed UUIDs, unless one of them is among existing.
+// unshared returns the UUIDs that are confirmed or being copied, unless one of them
+// is among existing.
 func (e *Engine) unshared(existing []*cdc.Collection) map[cdc.UUID]bool {
 	confirmed := map[cdc.UUID]bool{}
-	for _, c := range e.emitted.Collections {
+	for ns, c := range e.emitted.Collections {
+		job, _ := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+		// The stream may have passed the end of the collection that a copy began with.
+		outdated := c.Sweep.Due() || e.emitted.Keys.Left.MayHave(ns)
 		if c.Status == checkpoint.Confirmed {
 			confirmed[c.UUID] = true
+		} else if c.Status == checkpoint.Unconfirmed && job.UUID != cdc.NoUUID && !outdated && e.opts.OnGap == Repair {
+			confirmed[job.UUID] = true
 		}
 	}
 	if slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return confirmed[c.UUID] }) {
