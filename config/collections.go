@@ -70,8 +70,13 @@ func (r *reader) knownKeys() func() (*service.OwnedInput, error) {
 // captured refuses a setting for a collection that is not captured: a typo
 // would otherwise switch it off in silence.
 func (r *reader) captured(field string, scope cdc.Scope, collection string) {
-	if !slices.Contains(scope.Names, collection) && !scope.Patterns.Match(collection) {
-		// No lint.FieldError, since the fault may lie in collections.
+	// No lint.FieldError, since the fault may lie in collections.
+	switch {
+	case slices.Contains(scope.Names, collection):
+	case strings.ContainsAny(collection, `*[|\`) || strings.Contains(collection, ".+"):
+		// A pattern often matches its own text, and so would pass for a name.
+		r.problems = append(r.problems, fmt.Errorf("field %s: %q looks like a pattern, but is taken as one name: name each collection. If one is really named so, add it to collections", field, collection))
+	case !scope.Patterns.Match(collection):
 		r.problems = append(r.problems, fmt.Errorf("field %s: collection %q is not captured: correct the name, or add it to collections", field, collection))
 	}
 }

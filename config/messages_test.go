@@ -28,3 +28,19 @@ func TestAllowListsAndExclusionsApplyTogether(t *testing.T) {
 	require.Len(t, c.Render.Exclusions.Of("a").Roots(), 2)
 	require.Len(t, c.Render.Exclusions.Of("c").Roots(), 1)
 }
+
+func TestAPatternIsNotTakenForACollectionsName(t *testing.T) {
+	for _, setting := range []string{
+		`exclude_fields: {"users_.*": [password]}`,
+		`exclude_fields: {"users_*": [password]}`,
+		`include_fields: {"users_[0-9]+": [name]}`,
+		`filters: {"users|admins": "{}"}`,
+		`ignore_updates: {"users_.+": [seen]}`,
+		`backfills: [{id: a, collection: "*"}]`,
+	} {
+		_, err := parse(t, `collection_patterns: [".*"], `+setting)
+		require.ErrorContains(t, err, "looks like a pattern", setting)
+	}
+	mustParse(t, `collection_patterns: [".*"], exclude_fields: {"*": [a], fs.files: [b], "Sheet (2)": [c]}`)
+	mustParse(t, `collections: ["a*"], exclude_fields: {"a*": [b]}`)
+}
