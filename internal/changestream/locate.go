@@ -27,6 +27,8 @@ type location struct {
 	identity
 	dropped bool
 	seenAt  bson.Timestamp
+	// laterNames are those it has had since the events, where exclusions need them.
+	laterNames []string
 }
 
 // locator finds the collections that no longer have the identity which their
@@ -71,10 +73,34 @@ func (l *locator) search(ctx context.Context, id identity, at bson.Timestamp) er
 	if found.seenAt, err = l.src.Now(ctx); err != nil {
 		return err
 	}
+	if name != "" && len(l.src.Exclusions.Names()) > 0 {
+		if found.laterNames, err = l.namesBetween(ctx, id.name, at, found.seenAt); err != nil {
+			return err
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.moved[id] = found
 	return nil
+}
+
+// namesBetween reads ahead in the change stream for the names that a collection
+// was given from one time to another.
+func (l *locator) namesBetween(ctx context.Context, name cdc.Namespace, from, to bson.Timestamp) (names []string, err error) {
+	pipeline := mongo.Pipeline{{{Key: "$match", Value: bson.M{"operationType": cdc.Rename}}}}
+	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(l.src.MaxWait)
+	cursor, err := l.src.DatabaseOf(name).Watch(ctx, pipeline, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer mongodb.Release(ctx, cursor.Close)
+	for cursor.Err() == nil && !positionOf(cursor).Timestamp().After(to) {
+		if cursor.TryNext(ctx) && string(cdc.Text(cursor.Current.Lookup("ns", "coll"))) == name.Collection {
+			name.Collection = string(cdc.Text(cursor.Current.Lookup("to", "coll")))
+			names = append(names, name.Collection)
+		}
+	}
+	return names, cursor.Err()
 }
 
 // successor returns the collection that has a name now, if it took over the

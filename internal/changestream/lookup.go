@@ -150,7 +150,7 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		// What is written under a later name may be excluded under that name alone.
 		var excluded *exclude.Paths
 		if at.name != collection.name {
-			excluded = l.src.Exclusions.Of(at.name.Collection).Keeping(w.keyFields)
+			excluded = l.src.Exclusions.Of(at.name.Collection).Union(l.src.Exclusions.Of(at.laterNames...)).Keeping(w.keyFields)
 		}
 		// One more than can match tells the server that no second reply is needed.
 		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
