@@ -27,7 +27,7 @@ func TestExclusionsFollowACollectionThroughRenamesAndRestarts(t *testing.T) {
 
 	rename("users", "users_old")
 	arrived("users_old", 1)
-	p.WaitLog("users_old", "keeps the exclude_fields of its former names")
+	p.WaitLog("users_old", "keeps the exclude_fields and include_fields of its former names")
 	p.Stop()
 
 	// By way of names that are not captured.
