@@ -85,7 +85,7 @@ func (e *Engine) reportSilentOutput() {
 	case d.wait == ordering.Barrier:
 		limit = "a control event must be acknowledged alone, after all earlier messages"
 	case d.wait == ordering.Held:
-		limit = "ordering: strict holds a change until the last one of its document is acknowledged"
+		limit = fmt.Sprintf("ordering: %s holds a change until the last one of its document is acknowledged", e.opts.Ordering)
 	case d.wait == ordering.Full:
 		limit = "checkpoint_limit allows no more messages in flight"
 	case e.bufferIsFull():
