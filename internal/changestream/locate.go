@@ -94,7 +94,8 @@ func (l *locator) namesBetween(ctx context.Context, name cdc.Namespace, from, to
 		return nil, err
 	}
 	defer mongodb.Release(ctx, cursor.Close)
-	for cursor.Err() == nil && !positionOf(cursor).Timestamp().After(to) {
+	// A rename has a time to itself, so an idle stream need not get past the last one.
+	for cursor.Err() == nil && positionOf(cursor).Timestamp().Before(to) {
 		if cursor.TryNext(ctx) && string(cdc.Text(cursor.Current.Lookup("ns", "coll"))) == name.Collection {
 			name.Collection = string(cdc.Text(cursor.Current.Lookup("to", "coll")))
 			names = append(names, name.Collection)
