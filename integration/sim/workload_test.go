@@ -90,7 +90,7 @@ func (l *workload) act() {
 
 // operate does something whose outcome depends on how far the pipeline has come.
 func (w *world) operate() {
-	fault := ""
+	var fault string
 	switch roll := w.pick(5); {
 	case roll == 0 && w.cache.evict():
 		fault = "eviction"
