@@ -68,7 +68,8 @@ type Doubts struct {
 	// the time of the first such loss.
 	MissingDeletes time.Time `json:"missing_deletes,omitzero"`
 	// FormerUUIDs is set while the deployment shares no collection with the one
-	// that was captured before: some of that one's. No delete is emitted meanwhile.
+	// that was captured before: some of that one's, or just an empty one if all had
+	// been dropped. No delete is emitted meanwhile.
 	FormerUUIDs []cdc.UUID `json:"former_uuids,omitempty"`
 	// Accepted follows that, until the stream has passed the deletes that it may
 	// have held back. Sent now, one would land on top of the changes after it.

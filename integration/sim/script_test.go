@@ -25,6 +25,7 @@ import (
 //	drop COLLECTION, rename FROM TO, roll (the oplog)
 //	rekey COLLECTION                shards or unshards it
 //	start, crash, wait DURATION, request COLLECTION, evict, accept
+//	lose                            the checkpoint, and not the keys
 //	pause STEP, resume STEP         see the constants of type step
 //	take BATCH, reject BATCH        answer a batch while "write" is paused
 //	jobs, replica COLLECTION        print the stored jobs, or the sink's rows
@@ -72,6 +73,9 @@ func (w *world) obey(t *testing.T, words []string) {
 		w.process.step(engine.Requested{Request: 1, Namespace: namespace(name)})
 	case "evict":
 		require.True(t, w.cache.evict())
+	case "lose":
+		delete(w.cache.entries, "key")
+		w.checks.position = cdc.NoPosition
 	case "accept":
 		w.accept()
 	case "roll":

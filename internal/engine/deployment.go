@@ -83,10 +83,23 @@ func (e *Engine) noteOtherDeployment(existing []*cdc.Collection) {
 		doubts.FormerUUIDs = nil
 	} else if former := e.unshared(existing); len(former) > 0 && !e.holdsDeletes() && e.opts.OnGap == Repair {
 		doubts.FormerUUIDs = slices.Sorted(maps.Keys(former))[:min(len(former), mostFormerUUIDs)]
+	} else if e.onlyLeftRows(existing) && !e.holdsDeletes() {
+		doubts.FormerUUIDs = []cdc.UUID{cdc.NoUUID}
 	} else {
 		return
 	}
 	e.edit(checkpoint.SetDoubts{Doubts: doubts})
+}
+
+// onlyLeftRows reports whether a listing has a name under which rows were kept,
+// while no collection is left whose UUID could vouch for the deployment.
+func (e *Engine) onlyLeftRows(existing []*cdc.Collection) bool {
+	for _, c := range e.emitted.Collections {
+		if c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed {
+			return false
+		}
+	}
+	return slices.ContainsFunc(existing, func(c *cdc.Collection) bool { return e.emitted.Keys.Left.MayHave(c.Namespace) })
 }
 
 // isOtherDeployment judges the next page of a stream whose listing shared nothing

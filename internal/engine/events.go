@@ -133,6 +133,8 @@ type KeyLog struct {
 	End cdc.Mark
 	// Damaged says that a piece is lost, and TooLong that a key could not be stored.
 	Damaged, TooLong bool
+	// Discarded says that Recall has found keys, and deleted them as asked.
+	Discarded bool
 }
 
 func (SourceKeysListed) event() {}

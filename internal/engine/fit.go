@@ -24,6 +24,7 @@ func (e *Engine) fit(s *start, o Opened) {
 	e.edit(checkpoint.SetScope{Scope: scope})
 	if s.from == fromNothing {
 		e.edit(checkpoint.Jump{Position: o.Position})
+		e.memory.fresh = true
 	}
 	e.fitMemory(s.from == fromNothing && e.opts.Snapshot)
 	e.forgetUnwanted()

@@ -21,6 +21,8 @@ var rememberRetry = backOff{first: 50 * time.Millisecond, longest: 5 * time.Seco
 type memory struct {
 	// recalled says that the log is open, or that there is none.
 	recalled bool
+	// fresh says that there was no checkpoint, and so should be no log.
+	fresh bool
 	// end and stale stand in for those of the state, which are behind.
 	end   cdc.Mark
 	stale int64
@@ -150,6 +152,11 @@ func (e *Engine) remember() {
 func (e *Engine) onRemembered(r Remembered) {
 	m := &e.memory
 	m.busy = false
+	if r.Log.Discarded && m.fresh {
+		// Nothing says which deployment they were of, so a sweep could empty the destination.
+		e.logf(Warn, "The cache had remembered keys but no checkpoint, so that has been lost. The deletes since then cannot be recovered")
+		e.deletesAreMissing()
+	}
 	switch {
 	case r.Err != nil && !m.recalled:
 		e.disconnect(ConnectError, r.Err)

@@ -13,7 +13,9 @@ import (
 // Recall opens the log.
 func (l *Log) Recall(ctx context.Context, c engine.Recall) engine.Remembered {
 	if c.Keys.Status == checkpoint.NoKeys {
-		return engine.Remembered{Err: l.remove(ctx)}
+		_, _, err := l.get(ctx, l.tailKey(0))
+		_, _, other := l.get(ctx, l.tailKey(1))
+		return engine.Remembered{Log: engine.KeyLog{Discarded: err == nil || other == nil}, Err: l.remove(ctx)}
 	}
 	end, whole, err := l.find(ctx, c.Keys)
 	return engine.Remembered{Log: engine.KeyLog{End: end, Damaged: !whole}, Err: err}
