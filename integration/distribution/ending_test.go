@@ -159,7 +159,9 @@ func TestAStandbyRunsOnceTheHolderHasEnded(t *testing.T) {
 
 func TestAProgramThatCannotShowAPartialResultIsWarned(t *testing.T) {
 	t.Parallel()
-	p := harness.NewDatabase(t, harness.OneMember).Pipeline(export)
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 1}`)
+	p := db.Pipeline(export)
 	require.NoError(t, p.Launch())
 	p.WaitLog("exits with 0 even if", "commands.RunCLI")
 	p.WaitLog("The input ends, as stop_when")
