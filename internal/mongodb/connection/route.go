@@ -97,12 +97,15 @@ func (s selector) SelectServer(deployment description.Topology, servers []descri
 		name := server.Addr.String()
 		return server.Kind == description.ServerKindRSSecondary && (name == s.route.Avoid || s.watchdog.hasTimedOut(name))
 	})
+	// It is judged alone, or a slightly faster member would put it outside the latency window.
+	if preferred := named(healthy, s.route.Prefer); preferred != nil {
+		if allowed, err := s.preference.SelectServer(deployment, preferred); err == nil && len(allowed) > 0 {
+			return allowed, nil
+		}
+	}
 	suitable, err := s.preference.SelectServer(deployment, healthy)
 	if err == nil && len(suitable) == 0 {
 		suitable, err = s.preference.SelectServer(deployment, servers)
-	}
-	if preferred := named(suitable, s.route.Prefer); preferred != nil {
-		return preferred, nil
 	}
 	return suitable, err
 }
