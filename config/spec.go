@@ -88,7 +88,7 @@ func deliveryFields() []*service.ConfigField {
 			Description("Bounds the data that is read and not yet acknowledged: half for reading ahead, half for messages. One larger document still passes.").
 			Default("64MiB").Advanced(),
 		service.NewAutoRetryNacksToggleField().
-			Description("Send a rejected message again until it is accepted. With `false` it is dropped, logged and counted, and the checkpoint moves on."),
+			Description("Send a rejected message again until it is accepted. With `false`, a message that is rejected in a batch of its own is dropped, logged and counted, and the checkpoint moves on. A larger batch that fails is first split, to find that message."),
 	}
 }
 
@@ -118,7 +118,7 @@ func gapFields() []*service.ConfigField {
 				Description("How long before the gap a `changed_at` date still counts, to allow for clock skew and slow writes.").
 				Default(fmt.Sprintf("%.0fm", defaultMargin.Minutes())),
 			service.NewInputField("known_keys").
-				Description("An input, opened anew for each repair, that lists every `document_key` the destination holds and then ends. Each message needs `collection` metadata unless only one collection is captured. A key that the source no longer has is emitted as a `delete`.").
+				Description("An input, opened anew for each repair and for a start at which deletes are missing, that lists every `document_key` the destination holds and then ends. Each message needs `collection` metadata unless only one collection is captured, and `database` too with `database_patterns`. A key that the source no longer has is emitted as a `delete`.").
 				Optional(),
 		).
 			Description("How a gap is repaired when the position has left the oplog.").

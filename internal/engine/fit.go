@@ -59,6 +59,9 @@ func (e *Engine) fit(s *start, o Opened) {
 	}
 	e.fitFilters()
 	e.fitBackfills()
+	if _, checks := e.emitted.Job(checkKeys); e.opts.KnownKeys && !checks && !e.emitted.MissingDeletes.IsZero() {
+		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
+	}
 }
 
 // await gives a collection an entry, if it has none.
