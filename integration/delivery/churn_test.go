@@ -27,7 +27,7 @@ func TestCollectionsThatComeAndGoAreForgotten(t *testing.T) {
 		for range collections {
 			day++
 			db.Insert(fmt.Sprintf("day_%03d", day), `{"_id": 1, "a": {"b": [1, "two"]}}`)
-			db.Run(fmt.Sprintf(`{"drop": "day_%03d"}`, day-1))
+			require.NoError(t, db.Collection(fmt.Sprintf("day_%03d", day-1)).Drop(t.Context()))
 		}
 		last := fmt.Sprintf("day_%03d", day)
 		p.WaitStored(func(s *checkpoint.State) bool {

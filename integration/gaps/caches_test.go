@@ -148,9 +148,9 @@ func TestAMemoryCacheRemembersKeysWhileTheProcessRuns(t *testing.T) {
 	p.Replica.WaitEqual("users")
 
 	p.Sink.Block()
-	s.Fill("orders", 150, order)
+	s.Fill("orders", 1000, order)
 	// The server may hold all of one insert command, but not the next.
-	s.Insert("orders", order(150))
+	s.Insert("orders", order(1000))
 	p.Sink.WaitBlocked()
 	s.Delete("users", everyTenth)
 	s.RollOplog()

@@ -34,7 +34,12 @@ func TestAMatchThatAppearsWhileStoppedArrivesOnce(t *testing.T) {
 	db.Insert("log_1", key)
 	p.Start()
 	p.WaitConverged("log_1")
-	require.Equal(t, []string{"insert"}, p.Sink.Messages().Meta("operation"))
+	want := []string{"insert"}
+	if !db.Server.AtLeast(6, 0) {
+		// No event shows its creation, and no other collection shows that the position is this deployment's.
+		want = append(want, "read")
+	}
+	require.Equal(t, want, p.Sink.WaitCount(len(want)).Meta("operation"))
 }
 
 func TestCaptureSettingsThatAreRefused(t *testing.T) {

@@ -42,6 +42,7 @@ func assertHolds(t *testing.T, db *harness.Database, doc string) {
 func TestRepairWritesOnlyIncludedFieldsAndTheShardKey(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.TwoShards)
+	db.Admin(fmt.Sprintf(`{"enableSharding": %q}`, db.Name()))
 	db.Admin(fmt.Sprintf(`{"shardCollection": "%s.orders", "key": {"at.region": 1}}`, db.Name()))
 	db.Insert("orders", `{"_id": 1, "at": {"region": "a", "street": "b"}, "n": 1, "secret": 1}`)
 	const included = `{"_id": 1, "at": {"region": "a"}, "n": 1}`

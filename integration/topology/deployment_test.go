@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,7 +49,8 @@ func TestACorrectedURLSendsWhatWasMissed(t *testing.T) {
 		p.Start()
 		p.WaitConverged("c")
 	}
-	require.Len(t, resumed.Sink.Messages().Where("operation", "delete"), 1)
+	// A second sweep may repeat it.
+	require.Equal(t, []string{`{"_id":{"$numberInt":"1"}}`}, slices.Compact(resumed.Sink.Messages().Where("operation", "delete").Meta("document_key")))
 }
 
 func TestAnOutOntoTheOnlyCollectionIsNotAnotherDeployment(t *testing.T) {

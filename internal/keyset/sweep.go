@@ -10,6 +10,7 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/engine"
+	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
 // A step stays well within the 16 MB of one query, and within a turn.
@@ -205,7 +206,18 @@ func (s *sweep) check(ctx context.Context, r run, after cdc.Time, whole bool) (m
 			held[string(id)] = append(same, doc)
 		}
 	}
+	// An index gives every NaN the same bits, which a document_key does not show.
+	missing.Keys = slices.DeleteFunc(missing.Keys, func(key cdc.Document) bool {
+		return slices.ContainsFunc(held[comparableID(key)], func(doc cdc.Document) bool { return sameText(key, coll.AppendKey(nil, doc)) })
+	})
 	return missing, held, nil
+}
+
+// sameText reports whether two keys give the same document_key.
+func sameText(a, b cdc.Document) bool {
+	first, err := extjson.AppendDocument(nil, a, extjson.Canonical)
+	second, other := extjson.AppendDocument(nil, b, extjson.Canonical)
+	return err == nil && other == nil && bytes.Equal(first, second)
 }
 
 func comparableID(doc cdc.Document) string { return string(cdc.AppendComparable(nil, cdc.ID(doc))) }

@@ -3,6 +3,7 @@ package keyset
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +86,14 @@ func TestASweepNamesEachMissingKeyOfItsCollectionsOnce(t *testing.T) {
 	assert.Equal(t, numbered(0, 10), got.deleted)
 	assert.Empty(t, got.resent)
 	assert.False(t, got.damaged)
+}
+
+func TestANaNWithOtherBitsIsTheSameKey(t *testing.T) {
+	f := newFixture(t)
+	f.store(keyOf(orders, "_id", math.Float64frombits(0x7ff8000000000000)))
+	got := f.sweepFrom(0, &oneCollection{documents: []namedKey{keyOf(orders, "_id", math.Float64frombits(0x7ff8000000000001))}}, 1<<20)
+	assert.Empty(t, got.deleted)
+	assert.Empty(t, got.resent)
 }
 
 func TestASweepGoesOnPastADamagedPiece(t *testing.T) {
