@@ -17,8 +17,10 @@ demo: build
 	go run ./integration/demo bin/mongocdc config/examples/stdout.yaml
 
 # -count=1, because Go's test cache sees neither the servers nor the binary that tests build.
+# A run of the simulation has one goroutine, so the race detector would only slow it.
 test:
-	go test -race -count=1 -timeout 20m ./...
+	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v /integration/sim$$)
+	go test -count=1 ./integration/sim
 
 lint:
 	$(GOLANGCI_LINT) run ./...

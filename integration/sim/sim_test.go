@@ -18,7 +18,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first run; 0 picks one")
-	runs      = flag.Uint64("runs", 1500, "how many runs to make, with consecutive seeds")
+	runs      = flag.Uint64("runs", 4000, "how many runs to make, with consecutive seeds")
 	faults    = flag.Int("faults", 0, "go on until this many faults have struck")
 	tracing   = flag.Bool("trace", false, "print what happens in each run")
 )
