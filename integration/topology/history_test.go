@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -214,16 +215,39 @@ func TestNewKeysAndUUIDsAreReportedBeforeTheirChanges(t *testing.T) {
 		require.Equal(t, key, event.Collection.ShardKey)
 		last = insert
 	}
-	if db.Server.AtLeast(7, 0) {
-		requireRekey(func() {
-			migrating.Lock()
-			defer migrating.Unlock()
-			db.Admin(fmt.Sprintf(`{"movePrimary": %q, "to": "shard1"}`, db.Name()))
-		})
+	if db.Server.AtLeast(8, 0) {
+		requireRekey(func() { movePrimary(db) })
 	}
 	db.Run(`{"createIndexes": "c", "indexes": [{"key": {"a": 1, "b": 1}, "name": "ab"}]}`)
 	requireRekey(func() { shard(db, `{"a": 1}`) }, "a")
 	requireRekey(func() {
 		db.Admin(fmt.Sprintf(`{"refineCollectionShardKey": "%s.c", "key": {"a": 1, "b": 1}}`, db.Name()))
 	}, "a", "b")
+}
+
+func movePrimary(db *harness.Database) {
+	migrating.Lock()
+	defer migrating.Unlock()
+	db.Admin(fmt.Sprintf(`{"movePrimary": %q, "to": "shard1"}`, db.Name()))
+}
+
+// Before 8.0 the server reports it as a drop, on which a sink may clear its rows.
+func TestMovePrimaryIsFollowedByACopy(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, cluster)
+	db.Admin(fmt.Sprintf(`{"enableSharding": %q, "primaryShard": "shard0"}`, db.Name()))
+	db.Insert("c", `{"_id": 1}`)
+	p := startCopied(db, `{control_events: true}`)
+	movePrimary(db)
+	db.Insert("c", `{"_id": 2}`)
+	p.WaitCaughtUp()
+	harness.Eventually(t, func() error {
+		operations := p.Sink.Messages().Meta("operation")
+		// The first three are those of the first copy.
+		if since := operations[max(3, slices.Index(operations, "drop")):]; !slices.Contains(since, "snapshot_end") {
+			return fmt.Errorf("no copy has ended since the move: %v", operations)
+		}
+		return nil
+	})
+	p.WaitConverged("c")
 }

@@ -30,7 +30,10 @@ func (r *resolver) admitOther(ctx context.Context, c *change) (admitted bool, er
 		c.Operation = cdc.Rekey
 	}
 	// A view has no UUID.
-	if (c.Operation == cdc.Create || c.Operation == cdc.Rekey) && c.UUID != cdc.NoUUID && r.src.Captures(c.Namespace) {
+	describes := (c.Operation == cdc.Create || c.Operation == cdc.Rekey) && c.UUID != cdc.NoUUID
+	// Before 8.0 movePrimary ends with a drop, though the documents stay.
+	describes = describes || c.Operation == cdc.Drop && r.src.Mongos && !r.src.Version.AtLeast(8)
+	if describes && r.src.Captures(c.Namespace) {
 		c.Collection, err = r.src.Collection(ctx, c.Namespace)
 		return err == nil, err
 	}

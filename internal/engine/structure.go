@@ -51,6 +51,10 @@ func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 		e.leave(c.Namespace)
 		e.forgetIfGone(c.Namespace)
 	}
+	// A drop has a description if it may be no drop, and a sink that acts on it needs the documents again.
+	if from && c.Operation == cdc.Drop && c.Collection != nil && c.Collection.Exists() {
+		e.replace(c.Namespace)
+	}
 	control := &cdc.Control{Operation: string(c.Operation), Database: subject.Database, Collection: subject.Collection}
 	if c.Operation == cdc.Drop {
 		e.logf(Warn, "Collection %q was dropped; %s, and it is captured again once it is created", e.name(subject), e.fateOfRows())
