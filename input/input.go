@@ -25,7 +25,7 @@ type cdcInput struct {
 	resources *service.Resources
 	runner    *runner
 	stop      *shutdown.Signaller
-	headroom  []byte
+	headroom  [][]byte
 	// closed tells the replica outputs that are built later that this input captures nothing.
 	closed func()
 
