@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -33,7 +34,21 @@ document_key text COLLATE "C" CONSTRAINT mongocdc_%.24s PRIMARY KEY, document js
 	mostBytes = 32 << 20
 )
 
+// Write shares a large batch among connections, since each is served by one core
+// and the batch may be all that the input has in flight. No key is in it twice.
 func (d *destination) Write(ctx context.Context, table replica.Table, changes []replica.Change) []error {
+	const leastShare, mostShares = 250, 4
+	shares := slices.Collect(slices.Chunk(changes, max(leastShare, (len(changes)+mostShares-1)/mostShares)))
+	errs := make([][]error, len(shares))
+	var writers sync.WaitGroup
+	for i, share := range shares {
+		writers.Go(func() { errs[i] = d.write(ctx, table, share) })
+	}
+	writers.Wait()
+	return slices.Concat(errs...)
+}
+
+func (d *destination) write(ctx context.Context, table replica.Table, changes []replica.Change) []error {
 	size := 0
 	for _, c := range changes {
 		size += len(c.Body)
@@ -54,7 +69,7 @@ func (d *destination) Write(ctx context.Context, table replica.Table, changes []
 		return []error{replica.RowError{Err: err}}
 	}
 	half := len(changes) / 2
-	return append(d.Write(ctx, table, changes[:half]), d.Write(ctx, table, changes[half:])...)
+	return append(d.write(ctx, table, changes[:half]), d.write(ctx, table, changes[half:])...)
 }
 
 var errBSON = errors.New("its body is BSON: set json_marshal_mode to relaxed, canonical or plain")
