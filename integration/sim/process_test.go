@@ -34,6 +34,8 @@ type process struct {
 	inFlight                 int
 	// replays says that it has rewound, and that no checkpoint says so yet.
 	replays bool
+	// saved says that the checkpoint shows what this process has found to do.
+	saved bool
 	// began is the position of the source's last entry when the process began.
 	began cdc.Position
 
@@ -242,6 +244,7 @@ func (p *process) save(c engine.Save) {
 	if err != nil && p.w.fault("crash in a write", 2) {
 		p.w.restart()
 	}
+	p.saved = p.saved || err == nil
 	if err == nil && p.replays {
 		p.replays, p.w.replayFrom = false, cdc.NoPosition
 	}
