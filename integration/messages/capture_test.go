@@ -2,6 +2,8 @@ package messages_test
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +26,20 @@ func TestCollectionPatterns(t *testing.T) {
 		db.Insert(name, `{"_id":"new"}`)
 	}
 	require.Equal(t, []string{"log_3", "éé", "log_1", "c"}, p.WaitCaughtUp()[2:].Meta("collection"))
+}
+
+func TestALongListOfNamesCapturesJustThose(t *testing.T) {
+	db := newDatabase(t)
+	var names []string
+	for i := range 40 {
+		names = append(names, fmt.Sprint("n.", i))
+	}
+	p := pipeline(db, fmt.Sprintf(`{collections: [%s]}`, strings.Join(names, ", ")))
+	p.Start()
+	for _, name := range []string{"n.0", "n.40", "nx1", "N.2", "n.39"} {
+		db.Insert(name, key)
+	}
+	require.Equal(t, []string{"n.0", "n.39"}, p.WaitCaughtUp().Meta("collection"))
 }
 
 func TestAMatchThatAppearsWhileStoppedArrivesOnce(t *testing.T) {

@@ -39,7 +39,11 @@ func splitsEvents(v mongodb.Version) bool {
 // in their databases, and the event that ends a cursor.
 func filter(scope cdc.Scope) bson.D {
 	either := bson.A{bson.D{{Key: "operationType", Value: bson.D{{Key: "$in", Value: bson.A{cdc.Drop, cdc.Rename, cdc.DropDatabase, "invalidate"}}}}}}
-	if len(scope.Names) > 0 {
+	// The server tries $in as one pattern for each name, and an expression as one list.
+	const fewNames = 32
+	if len(scope.Names) > fewNames {
+		either = append(either, bson.M{"$expr": bson.M{"$in": bson.A{"$ns.coll", bson.M{"$literal": scope.Names}}}})
+	} else if len(scope.Names) > 0 {
 		either = append(either, bson.D{{Key: "ns.coll", Value: bson.D{{Key: "$in", Value: scope.Names}}}})
 	}
 	if pattern := scope.Patterns.PCRE(); pattern != "" {
