@@ -84,18 +84,12 @@ func (b *bench) shapes(ctx context.Context) error {
 	table("Shape", "Snapshot", "Inserts", "Updates", "Peak memory")
 	spread := b.dataset("spread", standardDocuments, standardSize)
 	spread.collections = 500
-	// The server filters the stream only if there is something to keep back.
-	shared := b.dataset("shared", standardDocuments, standardSize)
-	if err := shared.db.CreateCollection(ctx, "other"); err != nil {
-		return err
-	}
 	for _, shape := range []struct {
 		data     *dataset
 		variants []work
 	}{
 		{b.dataset("small", standardDocuments, 200), []work{{name: "200 B documents"}}},
 		{b.dataset("large", 4000, 100_000), []work{{name: "100 KB documents"}}},
-		{shared, []work{{name: "Beside a collection that is not captured"}}},
 		{spread, []work{{name: "500 collections"}}},
 		{b.dataset("acks", standardDocuments, standardSize), []work{
 			{name: "Acks take 5 ms", output: "slow"},
