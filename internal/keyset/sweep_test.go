@@ -61,9 +61,9 @@ type outcome struct {
 	resumeAt []int64
 }
 
-func (f *fixture) sweepFrom(first int64, src Source, pageBytes int) (o outcome) {
-	s := f.newSweep(src, first, f.end().Piece, []cdc.Namespace{orders}, pageBytes)
-	for piece := first; piece <= f.end().Piece; {
+func (f *fixture) sweep(src Source, pageBytes int) (o outcome) {
+	s := f.newSweep(src, 0, f.end().Piece, []cdc.Namespace{orders}, pageBytes)
+	for piece := int64(0); piece <= f.end().Piece; {
 		step, err := s.next(f.t.Context(), cdc.Time{})
 		require.NoError(f.t, err)
 		for _, missing := range step.Missing {
@@ -82,7 +82,7 @@ func (f *fixture) sweepFrom(first int64, src Source, pageBytes int) (o outcome) 
 func TestASweepNamesEachMissingKeyOfItsCollectionsOnce(t *testing.T) {
 	f := newFixture(t)
 	f.store(slices.Concat(numbered(0, 100), numbered(0, 20), []namedKey{keyOf(users, "_id", 1000)})...)
-	got := f.sweepFrom(0, &oneCollection{documents: numbered(10, 200)}, 1<<20)
+	got := f.sweep(&oneCollection{documents: numbered(10, 200)}, 1<<20)
 	assert.Equal(t, numbered(0, 10), got.deleted)
 	assert.Empty(t, got.resent)
 	assert.False(t, got.damaged)
@@ -91,7 +91,7 @@ func TestASweepNamesEachMissingKeyOfItsCollectionsOnce(t *testing.T) {
 func TestANaNWithOtherBitsIsTheSameKey(t *testing.T) {
 	f := newFixture(t)
 	f.store(keyOf(orders, "_id", math.Float64frombits(0x7ff8000000000000)))
-	got := f.sweepFrom(0, &oneCollection{documents: []namedKey{keyOf(orders, "_id", math.Float64frombits(0x7ff8000000000001))}}, 1<<20)
+	got := f.sweep(&oneCollection{documents: []namedKey{keyOf(orders, "_id", math.Float64frombits(0x7ff8000000000001))}}, 1<<20)
 	assert.Empty(t, got.deleted)
 	assert.Empty(t, got.resent)
 }
@@ -100,7 +100,7 @@ func TestASweepGoesOnPastADamagedPiece(t *testing.T) {
 	f := newFixture(t)
 	f.store(numbered(0, 100)...)
 	delete(f.entries, "k_keys1")
-	got := f.sweepFrom(0, &oneCollection{documents: numbered(1, 99)}, 1<<20)
+	got := f.sweep(&oneCollection{documents: numbered(1, 99)}, 1<<20)
 	assert.Equal(t, append(numbered(0, 1), numbered(99, 100)...), got.deleted)
 	assert.True(t, got.damaged)
 }
@@ -121,7 +121,7 @@ func TestDocumentsUnderANewKeyAreSentAgainInSmallSteps(t *testing.T) {
 	for i := range 8 {
 		src.documents = append(src.documents, keyOf(orders, "_id", i, "zone", 1, "note", strings.Repeat("x", 100)))
 	}
-	got := f.sweepFrom(0, src, 300)
+	got := f.sweep(src, 300)
 	assert.Equal(t, numbered(0, 8), got.deleted)
 	assert.Equal(t, src.documents, got.resent)
 	assert.GreaterOrEqual(t, len(got.resumeAt), 4)
