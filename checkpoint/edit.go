@@ -45,6 +45,8 @@ type (
 		Namespace cdc.Namespace
 		Sweep     Sweep
 	}
+	// Replan says that the copies have been fitted to a rewound position.
+	Replan struct{}
 	// SetAliases replaces the aliases.
 	SetAliases struct{ Aliases cdc.Aliases }
 	// Track adds a collection or sets its status.
@@ -79,6 +81,7 @@ func (Advance) edit()    {}
 func (Jump) edit()       {}
 func (SetScope) edit()   {}
 func (SetAliases) edit() {}
+func (Replan) edit()     {}
 func (SetShards) edit()  {}
 func (SetKeys) edit()    {}
 func (SetDoubts) edit()  {}
@@ -128,6 +131,8 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		c.Sweep = e.Sweep
 		s.Collections[e.Namespace] = c
 		return e.Namespace
+	case Replan:
+		s.Rewound = false
 	case SetAliases:
 		s.Aliases = e.Aliases
 	case Track:

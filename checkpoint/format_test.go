@@ -96,7 +96,7 @@ func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
 	orders, at := inShop("orders"), cdc.Time{T: 1700000000, I: 1}
 	want := State{
 		Head: Head{
-			Position: data, Scope: Scope{DatabasePatterns: []string{"sho."}, Names: []string{"orders"}}, Requests: 4, Shards: []string{"east", "west"},
+			Position: data, Scope: Scope{DatabasePatterns: []string{"sho."}, Names: []string{"orders"}}, Requests: 4, Rewound: true, Shards: []string{"east", "west"},
 			Aliases:   cdc.Aliases{{Name: "users", UUID: "b25jZQ", Since: at, Dropped: true}},
 			LastEvent: Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update", Time: at},
 			Jobs:      []Job{{JobID: JobID{Kind: SweepKeys}, Reason: cdc.Gap, Plan: Plan{Started: at, Piece: 3, LastPiece: 5, Done: 10, Estimated: 40}}},

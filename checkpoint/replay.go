@@ -71,7 +71,7 @@ func (h *Head) Rewind(to cdc.Position) {
 		// An old change can put back a row whose key has been forgotten since.
 		h.Keys.CopiedBy = cdc.Later(h.Keys.CopiedBy, h.Position.Timestamp())
 	}
-	h.Position, h.LastEvent = min(h.Position, to), Event{}
+	h.Position, h.LastEvent, h.Rewound = min(h.Position, to), Event{}, true
 }
 
 // Replay is Rewind for messages that may have arrived late.

@@ -38,6 +38,8 @@ type Head struct {
 	// Shards lists those that the deployment had, if the user may see them.
 	Shards []string `json:"shards,omitempty"`
 	Keys   Keys     `json:"keys,omitzero"`
+	// Rewound says that Position has gone back, perhaps to before a copy began.
+	Rewound bool `json:"rewound,omitempty"`
 	Doubts
 }
 

@@ -28,6 +28,7 @@ func (e *Engine) fit(s *start, o Opened) {
 	}
 	e.fitMemory(s.from == fromNothing && e.opts.Snapshot)
 	e.forgetUnwanted()
+	e.fitRewind()
 
 	var skipped []string
 	for _, coll := range o.Collections {
@@ -62,6 +63,21 @@ func (e *Engine) fit(s *start, o Opened) {
 	if _, checks := e.emitted.Job(checkKeys); e.opts.KnownKeys && !checks && !e.emitted.MissingDeletes.IsZero() {
 		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
 	}
+}
+
+// fitRewind begins again each copy that began after the position. A repeated change
+// would be older than its start, and a sink would delete the row at its end.
+func (e *Engine) fitRewind() {
+	if !e.emitted.Rewound {
+		return
+	}
+	for _, job := range e.emitted.AllJobs() {
+		if job.Kind == checkpoint.Copy && job.Started.After(e.emitted.Position.Timestamp()) {
+			job.Plan = checkpoint.Plan{}
+			e.edit(checkpoint.Schedule{Job: job})
+		}
+	}
+	e.edit(checkpoint.Replan{})
 }
 
 // await gives a collection an entry, if it has none.
