@@ -99,6 +99,17 @@ func (s *source) token(i int) cdc.Position {
 	return cdc.Position(fmt.Sprintf("82%08X%08X01%06X", at.T, at.I, i))
 }
 
+// copiesAgain reports whether a stream from a position meets a rename to a name
+// at a time. A copy that begins then looks like one that began just before it.
+func (s *source) copiesAgain(name string, at cdc.Time, from cdc.Position) bool {
+	for i, v := range s.history {
+		if v.time == at && v.event.to == name && s.token(i) > from {
+			return true
+		}
+	}
+	return false
+}
+
 // current is where a stream begins now: a tick past the cluster's time.
 func (s *source) current() cdc.Position {
 	at := s.latest().time
