@@ -244,10 +244,10 @@ func (p *process) save(c engine.Save) {
 	if err != nil && p.w.fault("crash in a write", 2) {
 		p.w.restart()
 	}
+	p.w.checks.stored(p.w)
 	p.saved = p.saved || err == nil
 	if err == nil && p.replays {
 		p.replays, p.w.replayFrom = false, cdc.NoPosition
 	}
-	p.w.checks.stored(p.w)
 	p.step(engine.Saved{Err: err})
 }

@@ -107,7 +107,7 @@ func (e *Engine) admit(entry *checkpoint.Entry, from *emission) {
 			switch msg := &entry.Messages[i]; {
 			case msg.Adds:
 				m.unsent = append(m.unsent, msg)
-			case msg.RawKey != "" && from.unlisted[msg.Namespace]:
+			case msg.RawKey != "" && (from.unlisted[msg.Namespace] || e.mayHaveMoved(msg)):
 				m.unsent = append(m.unsent, msg)
 				m.stale++
 			case msg.Operation == string(cdc.Delete):
@@ -117,6 +117,12 @@ func (e *Engine) admit(entry *checkpoint.Entry, from *emission) {
 	}
 	m.gated = append(m.gated, gated{entry: entry, barrier: from.content.Control != nil, hasKeys: len(m.unsent) > before})
 	e.openGate(0)
+}
+
+// mayHaveMoved reports whether a message may be the first under a document's new
+// shard key. The move has named that key only if its lookup found the document.
+func (e *Engine) mayHaveMoved(msg *cdc.Message) bool {
+	return msg.Operation == string(cdc.Replace) && len(e.emitted.Collections[msg.Namespace].Key) != 1
 }
 
 // openGate queues the first n entries, and those behind them that have no new key.
