@@ -15,8 +15,10 @@ import (
 
 // checks holds what must be true across the processes of a run.
 type checks struct {
-	// position is the last that was stored.
-	position cdc.Position
+	// position is the one that a restart would find, and relied the last that a
+	// process has loaded or been told is stored. A write that is reported as failed
+	// may land and be torn by the next, which is as if it had not landed.
+	position, relied cdc.Position
 	// streamFrom is the entry at which the stream last began anew: the changes
 	// before it are made up for by copies.
 	streamFrom int
@@ -35,10 +37,13 @@ func newChecks() checks {
 
 func (c *checks) beganAt(entry int) { c.streamFrom = entry }
 
-func (c *checks) stored(w *world) {
+func (c *checks) stored(w *world, confirmed bool) {
 	if stored := w.cache.load(); stored != nil {
-		w.require(stored.Position >= c.position || w.replayFrom != cdc.NoPosition || w.source.wasUndone(c.position), "the stored position moved back from %s to %s", c.position, stored.Position)
+		w.require(stored.Position >= c.relied || w.replayFrom != cdc.NoPosition || w.source.wasUndone(c.relied), "the stored position moved back from %s to %s", c.relied, stored.Position)
 		c.position, c.heldDeletes = stored.Position, c.heldDeletes || len(stored.FormerUUIDs) > 0
+	}
+	if confirmed {
+		c.relied = c.position
 	}
 }
 

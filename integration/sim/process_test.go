@@ -54,6 +54,7 @@ func (w *world) start() {
 		w.checks.position = stored.Position
 		w.tracef("replaying from %s", stored.Position.Time())
 	}
+	w.checks.relied = w.checks.position
 	p.encoder = render.NewEncoder(w.setup.rendering(), schema.NewSet())
 	p.keys = keyset.New(w.cache, "key")
 	p.keys.SealAt = w.setup.sealAt
@@ -244,7 +245,7 @@ func (p *process) save(c engine.Save) {
 	if err != nil && p.w.fault("crash in a write", 2) {
 		p.w.restart()
 	}
-	p.w.checks.stored(p.w)
+	p.w.checks.stored(p.w, err == nil)
 	p.saved = p.saved || err == nil
 	if err == nil && p.replays {
 		p.replays, p.w.replayFrom = false, cdc.NoPosition
