@@ -19,7 +19,7 @@ import (
 // TestScripts runs testdata. Each "do" has one action a line, and is followed by
 // the batches, warnings and errors that those lead to. -rewrite writes them anew.
 //
-//	set OPTION[=VALUE]...           before the first start; see setup.set
+//	set OPTION[=VALUE]...           for the next start; see setup.set
 //	insert|update|replace|delete COLLECTION ID [VALUE]
 //	move COLLECTION ID              changes the shard key from 0 to 1
 //	drop COLLECTION, rename FROM TO, roll (the oplog)
@@ -134,6 +134,12 @@ func (s *setup) set(t *testing.T, option string) {
 		s.snapshotOrder = engine.Interleaved
 	case "sharded":
 		s.sharded = true
+	case "before_6.0":
+		s.expandedEvents = false
+	case "remembered_keys":
+		size, err := strconv.ParseInt(value, 10, 64)
+		require.NoError(t, err)
+		s.keyBytes = size
 	case "patterns":
 		s.patterns = true
 	case "control_events":

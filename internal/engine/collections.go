@@ -57,6 +57,20 @@ func (e *Engine) meet(coll *cdc.Collection) {
 	}
 }
 
+// noteFormerKey has a collection swept if a change's key has other fields than its
+// description gives. Before 6.0 nothing else shows a new shard key that came between
+// the change and the first description.
+func (e *Engine) noteFormerKey(c *cdc.Change) {
+	if c.Document == nil || c.Time.After(c.Collection.SeenAt) || !c.Collection.Exists() {
+		return
+	}
+	s := &e.stream
+	s.key = c.Collection.AppendKey(s.key[:0], c.Document)
+	if string(s.key) != string(c.Key) && !slices.Equal(cdc.FieldNames(s.key), cdc.FieldNames(c.Key)) {
+		e.sweepIsDue(c.Namespace, cdc.Rekeyed)
+	}
+}
+
 // confirm compares the state with the descriptions that the position has passed.
 // No event is then left to explain a difference.
 func (e *Engine) confirm() {

@@ -35,6 +35,8 @@ type stream struct {
 	newcomers map[cdc.Namespace]bool
 	// pages counts those that have been accepted.
 	pages int
+	// key is scratch space.
+	key []byte
 }
 
 func newStream(listedAt cdc.Time) stream {
@@ -90,10 +92,13 @@ func (e *Engine) acceptStreamPage() {
 			e.accept(run)
 			e.restructure(c)
 			first, run = i+1, emission{partial: checkpoint.Advance{}}
-		} else if i == first || c.Collection != page.Changes[i-1].Collection || c.UUID != page.Changes[i-1].UUID {
+			continue
+		}
+		if i == first || c.Collection != page.Changes[i-1].Collection || c.UUID != page.Changes[i-1].UUID {
 			e.meetChange(c)
 			e.noteUnlisted(&run, c.Namespace)
 		}
+		e.noteFormerKey(c)
 	}
 	run.content.Changes, run.edits, run.asOf = page.Changes[first:], []checkpoint.Edit{checkpoint.Advance{Position: page.Position}}, page.AsOf
 	e.accept(run)
