@@ -34,6 +34,8 @@ func (e *Engine) rowsStay(ns cdc.Namespace) {
 	if keys := e.emitted.Keys; e.opts.OnGap == Repair {
 		e.memory.leftSince = true
 		keys.Left = keys.Left.With(ns)
+		// The listing that is to complete the log may come too late for its keys.
+		keys.Lossy = keys.Lossy || keys.Status == checkpoint.Building
 		e.edit(checkpoint.SetKeys{Keys: keys})
 	}
 }
