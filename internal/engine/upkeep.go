@@ -20,6 +20,8 @@ const verifyEvery = 10 * time.Minute
 type upkeep struct {
 	status upkeepStatus
 	task   Task
+	// tendedAt is when the task began.
+	tendedAt time.Time
 	// recall is the stored account of the log. It is zero if that is to be deleted.
 	recall checkpoint.Keys
 
@@ -87,7 +89,7 @@ func (e *Engine) tendMemory() {
 	switch {
 	case keys.Oldest < keys.First.Piece:
 		if e.saving.stored >= m.trimMark {
-			m.status, m.task = trimming, e.newTask()
+			e.beginUpkeep(trimming)
 			e.command(TrimKeys{Task: m.task, Oldest: keys.Oldest, First: keys.First.Piece})
 		}
 	case keys.Status == checkpoint.Full:
@@ -96,11 +98,11 @@ func (e *Engine) tendMemory() {
 			e.dropPiecesBefore(keys.End, checkpoint.Keys{Status: checkpoint.Building, Relist: true, Left: keys.Left, Lossy: keys.Lossy || keys.Left != nil})
 		}
 	case e.sweep.status == notDue && keys.Status == checkpoint.Building, quiet && (keys.Relist || m.stale >= max(e.opts.LeastStale, keys.Count()/2)):
-		m.status, m.task = listingSource, e.newTask()
+		e.beginUpkeep(listingSource)
 		m.leftSince, m.dueSince = false, false
 		e.command(ListSourceKeys{Task: m.task, Limit: keys.First.Bytes + e.opts.KeyBytes})
 	case keys.Status == checkpoint.Complete && e.due(m.verifyAt):
-		m.status, m.task = verifying, e.newTask()
+		e.beginUpkeep(verifying)
 		e.command(VerifyKeys{Task: m.task, First: keys.First.Piece, Last: keys.End.Piece})
 	}
 }
@@ -143,8 +145,8 @@ func (e *Engine) carry() {
 			c.Never[ns] = true
 		}
 	}
-	m.status, m.listed, m.task = carrying, SourceKeysListed{}, e.newTask()
-	c.Task = m.task
+	e.beginUpkeep(carrying)
+	m.listed, c.Task = SourceKeysListed{}, m.task
 	e.command(c)
 }
 
@@ -200,6 +202,10 @@ func (e *Engine) upkeepFailed(err error) {
 	m.retryAt = e.now.Add(wait)
 	e.command(CountError{RememberedKeysError})
 	e.logf(Error, "%v. The upkeep of the remembered keys goes on in %v", err, wait)
+}
+
+func (e *Engine) beginUpkeep(status upkeepStatus) {
+	e.memory.status, e.memory.task, e.memory.tendedAt = status, e.newTask(), e.now
 }
 
 func (e *Engine) endUpkeep() {
