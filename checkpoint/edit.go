@@ -45,6 +45,8 @@ type (
 		Namespace cdc.Namespace
 		Sweep     Sweep
 	}
+	// CatchUp says that a tracked collection is no longer Ahead.
+	CatchUp struct{ Namespace cdc.Namespace }
 	// Replan says that the copies have been fitted to a rewound position.
 	Replan struct{}
 	// SetAliases replaces the aliases.
@@ -88,6 +90,7 @@ func (SetDoubts) edit()  {}
 func (Accept) edit()     {}
 func (SetForm) edit()    {}
 func (SetSweep) edit()   {}
+func (CatchUp) edit()    {}
 func (Track) edit()      {}
 func (Forget) edit()     {}
 func (Schedule) edit()   {}
@@ -129,6 +132,11 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 	case SetSweep:
 		c := s.Collections[e.Namespace]
 		c.Sweep = e.Sweep
+		s.Collections[e.Namespace] = c
+		return e.Namespace
+	case CatchUp:
+		c := s.Collections[e.Namespace]
+		c.Ahead = false
 		s.Collections[e.Namespace] = c
 		return e.Namespace
 	case Replan:

@@ -96,6 +96,9 @@ type Collection struct {
 	Key    []string `json:"key,omitempty"`
 	Filter string   `json:"filter,omitempty"`
 	Sweep  Sweep    `json:"sweep,omitzero"`
+	// Ahead says that the destination may have had messages from after Position, by
+	// which the name stood for another collection or for none.
+	Ahead bool `json:"ahead,omitempty"`
 	// Jobs are unfinished.
 	Jobs []Job `json:"jobs,omitempty"`
 }

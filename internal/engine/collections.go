@@ -107,6 +107,9 @@ func (e *Engine) confirm() {
 // under it are then due to be swept.
 func (e *Engine) track(ns cdc.Namespace) {
 	c, tracked := e.emitted.Collections[ns]
+	if c.Status != checkpoint.Unconfirmed {
+		e.runAhead(ns)
+	}
 	e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed})
 	if filter := e.opts.Filters.Of(ns.Collection); !tracked && filter != "" {
 		e.edit(checkpoint.SetForm{Namespace: ns, Key: c.Key, Filter: filter})
@@ -166,7 +169,7 @@ func (e *Engine) forgetIfGone(ns cdc.Namespace) {
 		e.edit(checkpoint.Track{Namespace: ns, Status: c.Status})
 	}
 	named := ns.Database == e.opts.Scope.Database && e.opts.Scope.Lists(ns)
-	if c.Status == checkpoint.Awaited && len(c.Jobs) == 0 && !c.Sweep.Due() && !named {
+	if c.Status == checkpoint.Awaited && len(c.Jobs) == 0 && !c.Sweep.Due() && !c.Ahead && !named {
 		e.edit(checkpoint.Forget{Namespace: ns})
 		delete(e.stream.met, ns)
 	}

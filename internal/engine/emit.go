@@ -106,6 +106,8 @@ func (e *Engine) emit() bool {
 	switch {
 	case head.content.Len() == 0:
 		e.enter(&checkpoint.Entry{})
+	case e.saving.ahead.waits():
+		return false
 	case e.link.status == open || e.link.failures == 0 || e.due(e.link.retryAt):
 		out.encoding = true
 		e.command(Encode{Content: head.content, Bytes: e.opts.Budget.Run})

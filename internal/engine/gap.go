@@ -49,6 +49,7 @@ func (e *Engine) passGap(o Opened) {
 	e.edit(checkpoint.Jump{Position: to, Repair: action == Repair})
 	e.noteOtherDeployment(o.Collections)
 	e.aliasesAfterGap(o.Collections)
+	e.aheadAfterGap()
 	e.collectionsAfterGap(o.Collections, since)
 
 	recoversDeletes := action == Repair && (e.opts.KnownKeys || e.emitted.Keys.Whole())

@@ -29,6 +29,7 @@ type saving struct {
 	// writing is the count of delivered emissions that the write under way covers,
 	// and stored that of the last one to succeed.
 	writing, stored uint64
+	ahead           ahead
 
 	status    saveStatus
 	lastAt    time.Time
@@ -46,7 +47,9 @@ const (
 	savedLast
 )
 
-func newSaving(now time.Time) saving { return saving{changed: map[cdc.Namespace]bool{}, lastAt: now} }
+func newSaving(now time.Time) saving {
+	return saving{changed: map[cdc.Namespace]bool{}, ahead: ahead{until: map[cdc.Namespace]uint64{}}, lastAt: now}
+}
 
 func (s *saving) note(edit checkpoint.Edit, changed cdc.Namespace, moved bool) {
 	advance, advances := edit.(checkpoint.Advance)
@@ -87,6 +90,7 @@ func (e *Engine) save() {
 			update.Collections[ns] = &c
 		}
 	}
+	e.markAhead(update)
 	s.changed, s.lastAt, s.writing = map[cdc.Namespace]bool{}, e.now, e.outgoing.delivered
 	s.unsaved, s.urgent, s.acks = false, false, false
 	e.command(Save{Update: update})
@@ -97,6 +101,8 @@ func (e *Engine) saveIsDue() bool {
 	switch {
 	case !s.everSaved:
 		return e.link.status == storing && e.memory.recalled
+	case s.failed && s.ahead.waits():
+		return e.due(s.lastAt.Add(saveRetry))
 	case s.failed:
 		return e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, saveRetry)))
 	default:
@@ -116,11 +122,14 @@ func (e *Engine) onSaved(saved Saved) {
 	s.status = notSaving
 	switch {
 	case !s.failed:
-		s.everSaved, s.stored = true, s.writing
+		s.everSaved, s.stored, s.ahead.stored = true, s.writing, s.ahead.writing
 		e.answerStored()
 	case e.stopping:
 	case !s.everSaved:
 		e.disconnect(ConnectError, saved.Err)
+	case s.ahead.waits():
+		e.command(CountError{CheckpointError})
+		e.logf(Error, "%v. A collection has come or gone, and messages wait until that is stored", saved.Err)
 	default:
 		e.command(CountError{CheckpointError})
 		e.logf(Error, "%v; messages still flow, and a restart would repeat them", saved.Err)

@@ -33,6 +33,8 @@ type stream struct {
 	former bool
 	// newcomers holds the listed collections that need a copy unless an event brings them.
 	newcomers map[cdc.Namespace]bool
+	// caughtUp says that the position has reached listedAt.
+	caughtUp bool
 	// pages counts those that have been accepted.
 	pages int
 	// key is scratch space.
@@ -106,6 +108,7 @@ func (e *Engine) acceptStreamPage() {
 		e.link.failures = 0
 	}
 	e.confirm()
+	e.catchUp()
 	e.endDoubtsPassed()
 }
 
