@@ -195,11 +195,22 @@ func (e *Engine) noteLog(log KeyLog) {
 	if log.TooLong && !keys.Lossy {
 		keys.Lossy = true
 		e.edit(checkpoint.SetKeys{Keys: keys})
+		e.keysAreRefused()
 		e.logf(Warn, "A document key is too long to be remembered, so a later sweep will report that deletes may be missing")
 	}
 	if keys.Bytes() > e.opts.KeyBytes && keys.Status != checkpoint.NoKeys && keys.Status != checkpoint.Full {
 		keys.Status = checkpoint.Full
 		e.edit(checkpoint.SetKeys{Keys: keys})
+		e.keysAreRefused()
+	}
+}
+
+// keysAreRefused notes that the log lacks keys from now on. They may be of messages
+// that precede a sweep which is due and has not begun.
+func (e *Engine) keysAreRefused() {
+	due, running := e.sweeps()
+	if _, begun := e.emitted.Job(sweepKeys); len(due) > len(running) || len(due) > 0 && !begun {
+		e.deletesAreMissing()
 	}
 }
 
