@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -57,7 +58,8 @@ func (w *write) run(ctx context.Context) {
 // badRecord reports whether the broker blames the content of a record batch.
 // franz-go then fails all that it holds for the partition, from any write.
 func badRecord(err error) bool {
-	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord)
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) ||
+		errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp)
 }
 
 // isolate sends records in ever smaller groups, until each is written or has been refused alone.
@@ -132,6 +134,9 @@ func explain(r *kgo.Record, err error) error {
 	switch {
 	case errors.Is(err, kerr.InvalidRecord):
 		return fmt.Errorf("%w: topic %s takes no such record (a compacted topic needs a %s): %w", errRefused, r.Topic, fieldKey, err)
+	case errors.Is(err, kerr.InvalidTimestamp):
+		return fmt.Errorf("%w: topic %s takes no record stamped %s: mend %s or the clock, or raise the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms: %w",
+			errRefused, r.Topic, r.Timestamp.UTC().Format(time.RFC3339), fieldTimestamp, err)
 	case badRecord(err):
 		return fmt.Errorf("%w: the broker will not take a record of %d bytes: raise max.message.bytes of topic %s: %w", errRefused, size(r), r.Topic, err)
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
