@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/redpanda-data/benthos/v4/public/bloblang"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -73,6 +70,7 @@ func (n *number) apply(batch service.MessageBatch, records []*kgo.Record, errs [
 func (e encoder) records(batch service.MessageBatch) ([]*kgo.Record, []error) {
 	topics, keys := batch.InterpolationExecutor(e.topic), batch.InterpolationExecutor(e.key)
 	records, errs := make([]*kgo.Record, len(batch)), make([]error, len(batch))
+	headers := newHeaderMaker(e.headers)
 	for i, msg := range batch {
 		topic, topicErr := topics.TryString(i)
 		key, keyErr := keys.TryBytes(i)
@@ -87,7 +85,7 @@ func (e encoder) records(batch service.MessageBatch) ([]*kgo.Record, []error) {
 		case valueErr != nil:
 			errs[i] = valueErr
 		default:
-			records[i] = &kgo.Record{Topic: topic, Key: nullIfEmpty(key), Value: nullIfEmpty(value), Headers: e.headersOf(msg)}
+			records[i] = &kgo.Record{Topic: topic, Key: nullIfEmpty(key), Value: nullIfEmpty(value), Headers: headers.of(msg)}
 		}
 	}
 	e.partition.apply(batch, records, errs, func(r *kgo.Record, n int64) { r.Partition = int32(n) })
@@ -100,20 +98,6 @@ func nullIfEmpty(b []byte) []byte {
 		return nil
 	}
 	return b
-}
-
-// headersOf uses WalkMut because Walk would serialise every value, a whole
-// schema among them, before it asks the filter.
-func (e encoder) headersOf(msg *service.Message) (headers []kgo.RecordHeader) {
-	if e.headers.IsEmpty() {
-		return nil
-	}
-	_ = e.headers.WalkMut(msg, func(key string, value any) error {
-		headers = append(headers, kgo.RecordHeader{Key: key, Value: []byte(bloblang.ValueToString(value))})
-		return nil
-	})
-	slices.SortFunc(headers, func(a, b kgo.RecordHeader) int { return strings.Compare(a.Key, b.Key) })
-	return headers
 }
 
 // size is at least that of a batch that holds only r.
