@@ -8,7 +8,7 @@ SEED ?= 0
 # The packages whose result depends on the server's version.
 VERSIONED_TESTS = $(shell go list ./integration/... | grep -Ev '/(bench|demo|distribution|sim)(/|$$)')
 
-.PHONY: build demo test lint soak simulate test-versions bench dist
+.PHONY: build demo test test-kafka lint soak simulate test-versions bench dist
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o bin/mongocdc ./cmd/mongocdc
@@ -22,9 +22,14 @@ test:
 	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v /integration/sim$$)
 	go test -count=1 ./integration/sim
 
+# The output's tests take turns at one broker, and mostly wait, so all may start at once.
+test-kafka:
+	go test -tags kafka -count=1 -parallel 64 ./components/redpanda
+	go test -tags kafka -count=1 -run '^TestApacheKafka' ./integration/distribution
+
 lint:
 	$(GOLANGCI_LINT) run ./...
-	go vet ./...
+	go vet -tags kafka ./...
 	go mod tidy -diff
 
 soak:

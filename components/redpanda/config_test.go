@@ -1,27 +1,24 @@
 package redpanda
 
 import (
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestPasswordLogins(t *testing.T) {
-	for _, mechanism := range []string{saslPlain, saslScram256, saslScram512} {
+	for _, mechanism := range passwordMechanisms {
 		t.Run(mechanism, func(t *testing.T) {
 			t.Parallel()
-			b := startBroker(t, kfake.EnableSASL(), kfake.Superuser(mechanism, "writer", "QZright"))
+			b := startBroker(t, login)
 			as := func(password string) *output {
-				return b.output(fmt.Sprintf("sasl: [{mechanism: none}, {mechanism: %s, username: writer, password: %s}]", mechanism, password))
+				return b.output(fmt.Sprintf("sasl: [{mechanism: none}, {mechanism: %s, username: %s, password: %s}]", mechanism, user, password))
 			}
-			require.NoError(t, as("QZright").WriteBatch(t.Context(), batchOf("t", "a=1")))
+			require.NoError(t, as(password).WriteBatch(t.Context(), batchOf("t", "a=1")))
 			err := as("QZwrong").Connect(t.Context())
 			require.ErrorContains(t, err, "check seed_brokers, tls and sasl")
 			assert.NotContains(t, err.Error(), "QZ")
@@ -32,7 +29,7 @@ func TestPasswordLogins(t *testing.T) {
 // kfake has no OAUTHBEARER, so the test answers the exchange itself.
 func TestTokenLogin(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	b.ControlKey(int16(kmsg.SASLHandshake), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		b.KeepControl()
 		assert.Equal(t, saslOAuth, request.(*kmsg.SASLHandshakeRequest).Mechanism)
@@ -51,12 +48,8 @@ func TestTokenLogin(t *testing.T) {
 
 func TestTLSVerifiesTheBroker(t *testing.T) {
 	t.Parallel()
-	lender := httptest.NewTLSServer(nil) // of a certificate for loopback
-	defer lender.Close()
-	b := startBroker(t, kfake.TLS(lender.TLS))
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})
-
-	require.NoError(t, b.output(fmt.Sprintf("tls: {enabled: true, root_cas: %q}", authority)).WriteBatch(t.Context(), batchOf("t", "a=1")))
+	b := startBroker(t, encrypted)
+	require.NoError(t, b.output(fmt.Sprintf("tls: {enabled: true, root_cas: %q}", certificatePEM())).WriteBatch(t.Context(), batchOf("t", "a=1")))
 	require.ErrorContains(t, b.output("tls: {enabled: true}").Connect(t.Context()), "certificate")
 }
 

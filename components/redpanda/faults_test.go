@@ -48,7 +48,7 @@ func (l *logs) await(t *testing.T, pattern string) {
 
 // loggedOutput has written a=1 to t, so its connections are open.
 func (b broker) loggedOutput(fields ...string) (*output, *logs) {
-	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic }\nkey: ${! @key }\n%s", b.ListenAddrs()[0], strings.Join(fields, "\n")), nil)
+	conf, err := spec().ParseYAML(fmt.Sprintf("seed_brokers: [%q]\ntopic: ${! @topic }\nkey: ${! @key }\n%s", b.address, strings.Join(fields, "\n")), nil)
 	require.NoError(b.t, err)
 	log := &logs{}
 	out, err := newOutput(conf, service.NewLoggerFromSlog(slog.New(slog.NewTextHandler(log, nil))), nil)
@@ -78,21 +78,21 @@ type proxiedListener struct {
 
 func (l proxiedListener) Addr() net.Addr { return l.proxy }
 
-func startProxiedBroker(t *testing.T) (broker, *harness.Proxy) {
+func startProxiedBroker(t *testing.T) (fake, *harness.Proxy) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	proxy := harness.NewProxy(t, listener.Addr().String())
 	address, err := net.ResolveTCPAddr("tcp", proxy.Address())
 	require.NoError(t, err)
-	return startBroker(t, kfake.ListenFn(func(string, string) (net.Listener, error) { return proxiedListener{listener, address}, nil })), proxy
+	return startFake(t, kfake.ListenFn(func(string, string) (net.Listener, error) { return proxiedListener{listener, address}, nil })), proxy
 }
 
 func TestWritesCarryOnInARecreatedTopic(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	out, log := b.loggedOutput()
-	require.NoError(t, b.DeleteTopic("t"))
-	require.NoError(t, b.CreateTopic("t", 1, nil))
+	b.deleteTopic("t")
+	b.createTopic("t", 1, nil)
 
 	var writes []<-chan error
 	var want []string
@@ -109,9 +109,9 @@ func TestWritesCarryOnInARecreatedTopic(t *testing.T) {
 
 func TestDeletedTopicIsCreatedAgain(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t, kfake.AllowAutoTopicCreation())
+	b := startBroker(t, open)
 	out, log := b.loggedOutput()
-	require.NoError(t, b.DeleteTopic("t"))
+	b.deleteTopic("t")
 	require.NoError(t, <-startWrite(t, out, "a=2", "a=3"))
 	assert.Equal(t, []string{"a=2", "a=3"}, b.pairs())
 	log.await(t, "Topic t was deleted")
@@ -131,7 +131,7 @@ func TestWriteOutlivesASilentConnection(t *testing.T) {
 
 func TestLogNamesWhyABrokerKeepsRefusing(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	out, log := b.loggedOutput()
 	fault := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1})
 	result := startWrite(t, out, "a=2")
@@ -143,7 +143,7 @@ func TestLogNamesWhyABrokerKeepsRefusing(t *testing.T) {
 
 func TestLogNamesABrokerThatIsAway(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	out, log := b.loggedOutput()
 	b.Close()
 	startWrite(t, out, "a=2")
@@ -152,8 +152,8 @@ func TestLogNamesABrokerThatIsAway(t *testing.T) {
 
 func TestRefusedRecordFailsAlone(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
-	require.NoError(t, b.CreateTopic("small", 1, map[string]string{"max.message.bytes": "500"}))
+	b := startBroker(t, open)
+	b.createTopic("small", 1, map[string]string{"max.message.bytes": "500"})
 	out := b.output("compression: none")
 
 	// These share the partition, and so record batches, with the refused record.
@@ -181,7 +181,7 @@ func TestRefusedRecordFailsAlone(t *testing.T) {
 // A fallback gives the error of a batch that failed whole to each of its messages.
 func TestOnlyARefusedRecordIsCalledRefused(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	out, big := b.output("max_message_bytes: 1KiB"), "big="+strings.Repeat("x", 2000)
 

@@ -9,14 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestLimitsReachTheClient(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	limits := func(fields string) (values []any) {
 		out := b.output(fields)
 		require.NoError(t, out.WriteBatch(t.Context(), batchOf("t", "a=1", "a=2", "a=3")))
@@ -56,7 +55,7 @@ func TestAcksAndIdempotenceReachTheBroker(t *testing.T) {
 		"idempotent_write: false\nacks: leader": {1, false},
 		"idempotent_write: false\nacks: none":   {0, false},
 	} {
-		b, seen := startBroker(t), make(chan write, 1)
+		b, seen := startFake(t), make(chan write, 1)
 		b.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
 			b.DropControl()
 			produce := request.(*kmsg.ProduceRequest)
@@ -85,8 +84,11 @@ func TestSettingsThatGiveUpAGuaranteeAreWarnedOf(t *testing.T) {
 
 func TestPartitioners(t *testing.T) {
 	t.Parallel()
+	b := startBroker(t, open)
 	counts := func(fields string) map[int32]int {
-		b, counts := startBroker(t, kfake.SeedTopics(3, "wide")), map[int32]int{}
+		b.createTopic("wide", 3, nil)
+		defer b.deleteTopic("wide")
+		counts := map[int32]int{}
 		require.NoError(t, b.output(fields).WriteBatch(t.Context(), batchOf("wide", "k=2", "k=2", "k=0", "k=2", "k=2", "k=2")))
 		for _, r := range b.read("wide") {
 			counts[r.Partition]++
@@ -102,14 +104,14 @@ func TestPartitioners(t *testing.T) {
 	}
 	assert.Equal(t, 6, total)
 
-	failed := failures(t, startBroker(t).output("partitioner: manual\npartition: ${! content() }"), batchOf("t", "a=0", "b=1"))
+	failed := failures(t, b.output("partitioner: manual\npartition: ${! content() }"), batchOf("t", "a=0", "b=1"))
 	require.Len(t, failed, 1)
 	require.ErrorContains(t, failed[1], "partition")
 }
 
 func TestABadTimestampFailsItsRecordAndTheLaterOnesOfItsKey(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	failed := failures(t, b.output("timestamp_ms: ${! content() }"), batchOf("t", "a=soon", "b=1700000000123", "a=5"))
 	require.Len(t, failed, 2)
 	require.ErrorContains(t, failed[0], `timestamp_ms: "soon" is not a whole number`)
@@ -121,7 +123,7 @@ func TestABadTimestampFailsItsRecordAndTheLaterOnesOfItsKey(t *testing.T) {
 
 func TestARecordOverTheBufferNamesThatField(t *testing.T) {
 	t.Parallel()
-	failed := failures(t, startBroker(t).output("max_buffered_bytes: 200"), batchOf("t", "a=1", "b="+string(make([]byte, 300))))
+	failed := failures(t, startBroker(t, open).output("max_buffered_bytes: 200"), batchOf("t", "a=1", "b="+string(make([]byte, 300))))
 	require.Len(t, failed, 1)
 	require.ErrorContains(t, failed[1], "is over max_buffered_bytes (200)")
 }
@@ -129,7 +131,7 @@ func TestARecordOverTheBufferNamesThatField(t *testing.T) {
 func TestLimitsEndTheRetriesOfAWrite(t *testing.T) {
 	t.Parallel()
 	write := func(fields string) (attempts int32, err error) {
-		b := startBroker(t)
+		b := startFake(t)
 		var seen atomic.Int32
 		b.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
 			b.KeepControl()

@@ -24,8 +24,8 @@ import (
 
 // startMSK gives a broker that checks each login with AWS's own signer, and the
 // key and token of the last good one. The key K has the secret "QZ-K".
-func startMSK(t *testing.T) (broker, *atomic.Value) {
-	b, login := startBroker(t), new(atomic.Value)
+func startMSK(t *testing.T) (fake, *atomic.Value) {
+	b, login := startFake(t), new(atomic.Value)
 	b.ControlKey(int16(kmsg.SASLHandshake), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		b.KeepControl()
 		assert.Equal(t, saslMSK, request.(*kmsg.SASLHandshakeRequest).Mechanism)

@@ -15,10 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/mongocdc/mongocdc/integration/localserver"
 )
@@ -27,11 +25,13 @@ func TestKcatReadsRecordsAndPartitionsKeysAlike(t *testing.T) {
 	t.Parallel()
 	kcat, err := localserver.Kcat(t.Context())
 	require.NoError(t, err)
-	b := startBroker(t, kfake.SeedTopics(12, "ours", "theirs"), kfake.MaxVersions(kversion.V3_9_0()))
+	b := startBroker(t, open)
+	b.createTopic("ours", 12, nil)
+	b.createTopic("theirs", 12, nil)
 	run := func(stdin string, args ...string) []string {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, kcat, append(args, "-q", "-b", b.ListenAddrs()[0])...)
+		cmd := exec.CommandContext(ctx, kcat, append(args, "-q", "-b", b.address)...)
 		cmd.Stdin = strings.NewReader(stdin)
 		printed, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", printed)
@@ -60,7 +60,7 @@ func TestKcatReadsRecordsAndPartitionsKeysAlike(t *testing.T) {
 
 func TestOnlyChosenMetadataBecomesHeaders(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	for _, fields := range []string{"", "metadata: {include_prefixes: [oper], include_patterns: ['^coll']}", "metadata: {include_prefixes: [schema]}"} {
 		batch := batchOf("t", "=v")
 		batch[0].MetaSetMut("operation", "insert")
@@ -75,9 +75,23 @@ func TestOnlyChosenMetadataBecomesHeaders(t *testing.T) {
 	assert.Equal(t, []kgo.RecordHeader{{Key: "schema", Value: []byte(`{"type":"OBJECT"}`)}}, records[2].Headers)
 }
 
+func TestEachMessageOfABatchHasItsOwnHeaders(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, open)
+	batch := batchOf("t", "a=1", "b=1", "c=1")
+	batch[0].MetaSetMut("h1", "")
+	batch[2].MetaSetMut("h2", "longer")
+	batch[2].MetaSetMut("h1", int64(7))
+	require.NoError(t, b.output("metadata: {include_prefixes: [h]}").WriteBatch(t.Context(), batch))
+	records := b.read("t")
+	assert.Equal(t, []kgo.RecordHeader{{Key: "h1", Value: []byte{}}}, records[0].Headers)
+	assert.Empty(t, records[1].Headers)
+	assert.Equal(t, []kgo.RecordHeader{{Key: "h1", Value: []byte("7")}, {Key: "h2", Value: []byte("longer")}}, records[2].Headers)
+}
+
 func TestOrderSurvivesLostConnections(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	var requests atomic.Int32
 	b.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		b.KeepControl()
@@ -101,7 +115,7 @@ func TestOrderSurvivesLostConnections(t *testing.T) {
 
 func TestRecordTooLargeHoldsBackItsKeyAlone(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	failed := failures(t, b.output("max_message_bytes: 1KiB"), batchOf("t", "a=1", "a="+strings.Repeat("x", 2000), "b=1", "a=3"))
 
 	assert.ElementsMatch(t, []int{1, 3}, slices.Collect(maps.Keys(failed)))
@@ -113,13 +127,13 @@ func TestRecordTooLargeHoldsBackItsKeyAlone(t *testing.T) {
 func TestLargestRecordThatWePassFitsFranzGo(t *testing.T) {
 	t.Parallel()
 	batch := batchOf("t", "="+strings.Repeat("x", 100_000-recordFraming-headerFraming-len("topict")))
-	require.NoError(t, startBroker(t).output("max_message_bytes: 100kB\nmetadata: {include_prefixes: [topic]}").WriteBatch(t.Context(), batch))
+	require.NoError(t, startBroker(t, open).output("max_message_bytes: 100kB\nmetadata: {include_prefixes: [topic]}").WriteBatch(t.Context(), batch))
 }
 
 func TestBrokerRefusalFailsLaterRecordsOfTheKey(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
-	require.NoError(t, b.CreateTopic("small", 1, map[string]string{"max.message.bytes": "500"}))
+	b := startBroker(t, open)
+	b.createTopic("small", 1, map[string]string{"max.message.bytes": "500"})
 	batch := append(batchOf("small", "a="+strings.Repeat("x", 900), "a="+strings.Repeat("y", 300)), batchOf("t", "a=1")...)
 	failed := failures(t, b.output("max_message_bytes: 1KiB\ncompression: none"), batch)
 
@@ -131,7 +145,7 @@ func TestBrokerRefusalFailsLaterRecordsOfTheKey(t *testing.T) {
 
 func TestMessageWithoutATopicFailsAlone(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startBroker(t, open)
 	batch := append(batchOf("t", "a=1", "b=1"), batchOf("", "c=1")...)
 	batch[0].MetaDelete("topic")
 	failed := failures(t, b.output(""), batch)
@@ -142,7 +156,7 @@ func TestMessageWithoutATopicFailsAlone(t *testing.T) {
 
 func TestTopicIsCreatedUnlessToldOtherwise(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t, kfake.AllowAutoTopicCreation())
+	b := startBroker(t, open)
 	require.NoError(t, b.output("").WriteBatch(t.Context(), batchOf("new", "a=1")))
 	err := b.output("allow_auto_topic_creation: false").WriteBatch(t.Context(), batchOf("missing", "a=1"))
 	require.ErrorContains(t, err, "topic missing does not exist: create it")
@@ -150,7 +164,7 @@ func TestTopicIsCreatedUnlessToldOtherwise(t *testing.T) {
 
 func TestShutdownDoesNotWaitForASilentBroker(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := startFake(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	b.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
 		b.KeepControl()

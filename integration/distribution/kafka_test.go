@@ -54,35 +54,48 @@ func (c *topics) await(want map[string]string) {
 
 // kafkaScene is what the Kafka examples need beside a database, all of whose collections they capture.
 type kafkaScene struct {
-	kafka *kfake.Cluster
 	redis *localserver.Server
 	seen  *topics
 	env   []string
 }
 
-func startKafka(t *testing.T, db *harness.Database) kafkaScene {
+// fakeScene is a kafkaScene on kfake.
+type fakeScene struct {
+	kafkaScene
+	kafka *kfake.Cluster
+}
+
+func startKafka(t *testing.T, db *harness.Database) fakeScene {
 	t.Helper()
 	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(3))
 	require.NoError(t, err)
 	t.Cleanup(kafka.Close)
+	return fakeScene{newKafkaScene(t, db, kafka.ListenAddrs()[0]), kafka}
+}
+
+func newKafkaScene(t *testing.T, db *harness.Database, broker string) kafkaScene {
+	t.Helper()
 	redis, err := localserver.StartRedis(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, redis.Close()) })
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.ConsumeRegex(), kgo.ConsumeTopics(".*"),
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumeRegex(), kgo.ConsumeTopics("^"+db.Name()),
 		kgo.MetadataMinAge(50*time.Millisecond), kgo.MetadataMaxAge(100*time.Millisecond), kgo.FetchMaxWait(100*time.Millisecond))
 	require.NoError(t, err)
 	t.Cleanup(consumer.Close)
 	return kafkaScene{
-		kafka: kafka, redis: redis,
-		seen: &topics{t, consumer, db.Name() + ".", map[string]string{}, map[string]int{}},
-		env:  append(db.Env(".*"), "KAFKA_BROKERS="+kafka.ListenAddrs()[0], "REDIS_URL=redis://"+redis.Address()),
+		redis: redis,
+		seen:  &topics{t, consumer, db.Name() + ".", map[string]string{}, map[string]int{}},
+		env:   append(db.Env(".*"), "KAFKA_BROKERS="+broker, "REDIS_URL=redis://"+redis.Address()),
 	}
 }
 
 func TestKafkaExampleKeepsTopicsEqualToCollections(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.OneMember)
-	k := startKafka(t, db)
+	keepsTopicsEqualToCollections(t, db, startKafka(t, db).kafkaScene)
+}
+
+func keepsTopicsEqualToCollections(t *testing.T, db *harness.Database, k kafkaScene) {
 	seen := k.seen
 
 	// Its fields are out of alphabetical order, which a parsed body would not keep.

@@ -63,17 +63,9 @@ func (p program) find(ctx context.Context) (string, error) {
 // first if it is missing. A conda environment cannot be moved, so it cannot be
 // built aside and renamed. A marker stands beside it until it is whole instead.
 func (p program) install(ctx context.Context) (string, error) {
-	cache, err := os.UserCacheDir()
+	prefix, lock, err := lockCache(ctx, p.folder)
 	if err != nil {
-		return "", fmt.Errorf("finding a folder for %s: %w", p.name, err)
-	}
-	prefix := filepath.Join(cache, "mongocdc", p.folder)
-	if err := os.MkdirAll(filepath.Dir(prefix), 0o750); err != nil {
 		return "", err
-	}
-	lock := flock.New(prefix + ".lock")
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return "", fmt.Errorf("waiting for another install of %s: %w", p.name, err)
 	}
 	defer lock.Close()
 
@@ -101,6 +93,24 @@ func (p program) install(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the conda-forge package %s has no %s: put one on PATH", p.spec, p.name)
 	}
 	return path, os.Remove(marker)
+}
+
+// lockCache returns the path of a folder in the user's cache, once no other
+// process is installing into it. The caller closes the lock.
+func lockCache(ctx context.Context, folder string) (string, *flock.Flock, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", nil, fmt.Errorf("finding a folder for %s: %w", folder, err)
+	}
+	path := filepath.Join(cache, "mongocdc", folder)
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(path + ".lock")
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return "", nil, fmt.Errorf("waiting for another install of %s: %w", folder, err)
+	}
+	return path, lock, nil
 }
 
 func (p program) installer() (string, error) {

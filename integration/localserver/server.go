@@ -14,7 +14,7 @@ import (
 // timeout bounds every wait on a server, generously, for loaded machines.
 const timeout = 3 * time.Minute
 
-// Server is one mongod, mongos or redis-server, with a port and a folder that
+// Server is one process, such as a mongod, with a port and a folder that
 // it keeps across restarts. Start, Stop and Kill are not for concurrent use.
 type Server struct {
 	path    string
