@@ -84,6 +84,15 @@ func must(err error) {
 
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
+// peakMB returns the most resident memory that a process has had.
+func peakMB(pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(err)
+	peak, err := strconv.ParseFloat(string(peakLine.FindSubmatch(status)[1]), 64)
+	must(err)
+	return peak * 1024 / 1e6
+}
+
 func (w *stopwatch) report() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -92,11 +101,7 @@ func (w *stopwatch) report() {
 	must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	r.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	// The peak that getrusage gives includes the parent's, from before exec.
-	status, err := os.ReadFile("/proc/self/status")
-	must(err)
-	peak, err := strconv.ParseFloat(string(peakLine.FindSubmatch(status)[1]), 64)
-	must(err)
-	r.PeakMB = peak * 1024 / 1e6
+	r.PeakMB = peakMB(os.Getpid())
 	pprof.StopCPUProfile()
 	must(json.NewEncoder(os.Stdout).Encode(r))
 }

@@ -1,7 +1,8 @@
 // Command bench measures the input against a real mongod, beside a textbook
-// input, mongoexport and a bare cursor, and prints the figures as Markdown.
+// input, mongoexport, Debezium and a bare cursor, and prints the figures as Markdown.
 // Every pipeline runs in a process of its own, so that its memory and CPU time
-// are its own too. It needs Linux and about 12 GB of disk.
+// are its own too. It needs Linux and about 12 GB of disk, and for the part
+// named kafka, Java and Maven.
 package main
 
 import (
@@ -44,6 +45,7 @@ var parts = []struct {
 	{"keys", (*bench).rememberedKeys},
 	{"trail", (*bench).trail},
 	{"replicas", (*bench).replicas},
+	{"kafka", (*bench).kafka},
 }
 
 func main() {

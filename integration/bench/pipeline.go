@@ -68,8 +68,12 @@ type pipeline struct {
 
 // startOurs runs mongodb_cdc with default settings, apart from w.fields.
 func (b *bench) startOurs(w work) (*pipeline, error) {
-	return b.start(w, "ours", fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: %t, %s}",
-		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.position == "", w.fields))
+	return b.start(w, "ours", b.ourInput(w))
+}
+
+func (b *bench) ourInput(w work) string {
+	return fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: %t, %s}",
+		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.position == "", w.fields)
 }
 
 func (b *bench) startTextbook(w work) (*pipeline, error) {
@@ -77,18 +81,22 @@ func (b *bench) startTextbook(w work) (*pipeline, error) {
 }
 
 func (b *bench) start(w work, name, input string) (*pipeline, error) {
+	return b.startWithOutput(w, name, input, fmt.Sprintf("{%s: {}}", cmp.Or(w.output, "drop")))
+}
+
+func (b *bench) startWithOutput(w work, name, input, output string) (*pipeline, error) {
 	dir, err := os.MkdirTemp(b.dir, "")
 	if err != nil {
 		return nil, err
 	}
 	files := map[string]string{"pipeline.yaml": fmt.Sprintf(`
 input: {%s}
-output: {%s: {}}
+output: %s
 cache_resources: [{label: positions, file: {directory: .}}]
 metrics: {stopwatch: {}}
 http: {enabled: false}
 logger: {level: ERROR, file: {path: /dev/stderr}}
-`, input, cmp.Or(w.output, "drop"))}
+`, input, output)}
 	if w.position != "" {
 		files["mongodb_cdc_checkpoint"] = fmt.Sprintf(`{"_data":%q}`, w.position)
 	}
