@@ -1,8 +1,8 @@
 package exclude
 
 import (
-	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -51,7 +51,10 @@ func (c *cutter) cut(from, to int) {
 	if c.passed == 0 {
 		c.out = slices.Grow(c.out, len(c.src))
 	}
-	c.out, c.passed = append(c.out, c.src[c.passed:from]...), to
+	if from > c.passed {
+		c.out = append(c.out, c.src[c.passed:from]...)
+	}
+	c.passed = to
 }
 
 // target returns where in out the byte src[at] will be, if nothing more is cut before it.
@@ -65,18 +68,25 @@ func (c *cutter) container(l Location, start, end int, isArray bool, depth int) 
 	if !framed(c.src[start:end]) {
 		return extjson.ErrMalformed
 	}
-	header, body := c.target(start), c.src[:end-1]
+	header, body, initials := c.target(start), c.src[:end-1], l.initials()
 	for at := start + 4; at < len(body); {
-		t, nameLen := bsoncore.Type(body[at]), bytes.IndexByte(body[at+1:], 0)
-		if nameLen < 0 {
+		t, valueAt := bsoncore.Type(body[at]), nameEnd(body, at+1)+1
+		if valueAt > len(body) {
 			return extjson.ErrMalformed
 		}
-		name, valueAt := body[at+1:at+1+nameLen], at+nameLen+2
-		value, _, ok := bsoncore.ReadValue(body[valueAt:], t)
-		if !ok {
+		name, size := body[at+1:valueAt-1], valueSize(t, body[valueAt:])
+		if size < 0 || size > len(body)-valueAt {
 			return extjson.ErrMalformed
 		}
-		next := valueAt + len(value.Data)
+		next := valueAt + size
+		// Most names lead nowhere, and show it by their first byte.
+		if !isArray && !initials[body[at+1]] {
+			if l.allowing {
+				c.cut(at, next)
+			}
+			at = next
+			continue
+		}
 
 		var below Location
 		if isArray {
@@ -102,6 +112,43 @@ func (c *cutter) container(l Location, start, end int, isArray bool, depth int) 
 		binary.LittleEndian.PutUint32(c.out[header:], uint32(c.target(end)-header))
 	}
 	return nil
+}
+
+// nameEnd returns the offset of the first zero from body[at] on, or len(body).
+// Names are short, so a word at a time beats a call to bytes.IndexByte.
+func nameEnd(body []byte, at int) int {
+	const eachByte = 0x0101010101010101
+	for ; at+8 <= len(body); at += 8 {
+		word := binary.LittleEndian.Uint64(body[at:])
+		if zeros := (word - eachByte) &^ word & (0x80 * eachByte); zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for at < len(body) && body[at] != 0 {
+		at++
+	}
+	return at
+}
+
+var fixedSizes = [256]uint8{
+	bsoncore.TypeBoolean: 1, bsoncore.TypeInt32: 4, bsoncore.TypeInt64: 8, bsoncore.TypeDouble: 8,
+	bsoncore.TypeDateTime: 8, bsoncore.TypeObjectID: 12, bsoncore.TypeDecimal128: 16,
+}
+
+// valueSize returns the size that the value at the start of src claims, or a negative number.
+func valueSize(t bsoncore.Type, src []byte) int {
+	switch {
+	case fixedSizes[t] > 0:
+		return int(fixedSizes[t])
+	case t == bsoncore.TypeString && len(src) >= 4:
+		return 4 + int(binary.LittleEndian.Uint32(src))
+	case nests(t) && len(src) >= 4:
+		return int(binary.LittleEndian.Uint32(src))
+	}
+	if value, _, ok := bsoncore.ReadValue(src, t); ok {
+		return len(value.Data)
+	}
+	return -1
 }
 
 func nests(t bsoncore.Type) bool {

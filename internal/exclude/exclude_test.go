@@ -169,3 +169,22 @@ func FuzzFilters(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkDocument(b *testing.B) {
+	doc := bsontest.Order(b)
+	for name, paths := range map[string]*exclude.Paths{
+		"absent":   compile(b, "password"),
+		"nested":   compile(b, "customer.email", "items.price"),
+		"wildcard": compile(b, "*.email", "items.*.price"),
+		"allowed":  allow(b, "status", "customer.address.city", "items.sku"),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			var buffer []byte
+			for b.Loop() {
+				buffer = buffer[:0]
+				_, _ = paths.DocumentIn(&buffer, doc)
+			}
+		})
+	}
+}

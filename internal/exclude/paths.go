@@ -39,14 +39,15 @@ type node struct {
 	last     bool      // a path ends here
 	path     string    // the path that ends here, or else one that passes through
 	initials [256]bool // the bytes with which a name that leads on from here may begin
+	indexed  bool      // a child is a number
 	alone    []*node   // just this node, so that most steps allocate nothing
 }
 
 func newNode(path string) *node {
 	n := &node{children: map[string]*node{}, path: path}
 	n.alone = []*node{n}
-	for digit := '0'; digit <= '9'; digit++ {
-		n.initials[digit] = true
+	for _, initial := range "0123456789\x00" { // the last ends an empty name
+		n.initials[initial] = true
 	}
 	return n
 }
@@ -62,6 +63,7 @@ func (n *node) child(c component, path string) *node {
 	if n.children[c.name] == nil {
 		n.children[c.name] = newNode(path)
 		n.initials[(c.name + ".")[0]] = true
+		n.indexed = n.indexed || numeric([]byte(c.name))
 	}
 	return n.children[c.name]
 }
@@ -205,14 +207,21 @@ func (l Location) at(nodes []*node) Location {
 	return Location{nodes: nodes, nested: true, allowing: l.allowing}
 }
 
+var anyInitial = [256]bool(slices.Repeat([]bool{true}, 256))
+
+// initials says with which bytes a name that leads on from l may begin.
+func (l Location) initials() *[256]bool {
+	if len(l.nodes) == 1 && l.nodes[0].wildcard == nil && !l.nodes[0].last {
+		return &l.nodes[0].initials
+	}
+	return &anyInitial
+}
+
 // Field returns the location of a field below l. The name may hold dots. Outside
 // an allow-list it may be an array index too.
 func (l Location) Field(name []byte) Location {
-	if len(l.nodes) == 1 && len(name) > 0 {
-		// Most names lead nowhere, and show it by their first byte.
-		if n := l.nodes[0]; !n.initials[name[0]] && n.wildcard == nil && !n.last {
-			return l.at(nil)
-		}
+	if len(name) > 0 && !l.initials()[name[0]] {
+		return l.at(nil)
 	}
 	// spanning are the wildcards that began earlier in this name, and may end at any later component.
 	var spanning []*node
@@ -237,6 +246,9 @@ func (l Location) Field(name []byte) Location {
 func (l Location) element(index []byte) Location {
 	if l.settled() || !numeric(index) {
 		return l.Field(index)
+	}
+	if n := l.nodes[0]; l.nested && len(l.nodes) == 1 && !n.indexed && n.wildcard == nil {
+		return l
 	}
 	return l.at(l.step(index, true))
 }
