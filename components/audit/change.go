@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,8 @@ import (
 const maxUserBytes = 1024
 
 var (
-	errNotAChange = errors.New("the message is not a change event: set document_mode: change_event on the input")
+	errNotCanonical = errors.New("the change is not in canonical Extended JSON, the one mode that keeps every type: set json_marshal_mode: canonical on the input")
+	errNotAChange   = errors.New("the message is not a change event: set document_mode: change_event on the input")
 	// errDerived is for the delete and the insert with which mongodb_cdc follows a
 	// change of an _id's type, such as 7 to 7.0. Nobody made them, and the change
 	// itself has its record, in the one trail that both _ids share.
@@ -33,7 +35,8 @@ type recorder struct {
 	keepDocument []string // operations
 }
 
-func (rc recorder) record(msg *service.Message) (record, error) {
+// record returns a record that may refer to the spare capacity of scratch.
+func (rc recorder) record(msg *service.Message, scratch []byte) (record, error) {
 	body, err := msg.AsBytes()
 	if err != nil {
 		return record{}, err
@@ -42,9 +45,14 @@ func (rc recorder) record(msg *service.Message) (record, error) {
 	if operation, _ := msg.MetaGet("operation"); slices.Contains(controlEvents, operation) {
 		return controlRecord(msg, operation, eventID, body), nil
 	}
-	event, err := parseCanonical(body)
-	if err != nil {
-		return record{}, err
+	event, err := extjson.ParseCanonical(scratch, body)
+	switch {
+	case errors.Is(err, extjson.ErrNotObject):
+		return record{}, errNotAChange
+	case errors.Is(err, extjson.ErrBareNumber):
+		return record{}, errNotCanonical
+	case err != nil:
+		return record{}, fmt.Errorf("cannot read the message: %w", err)
 	}
 	_, copied := msg.MetaGet("snapshot_reason")
 	return rc.changeRecord(event, eventID, copied)
@@ -157,10 +165,12 @@ func (rc recorder) user(after bson.Raw, edits []edit) string {
 	if value.IsZero() || value.Type == bson.TypeNull {
 		return ""
 	}
-	encoded, _ := extjson.AppendValue(nil, value, extjson.Plain) // parseCanonical made the value
-	text := string(encoded)
-	if encoded[0] == '"' {
-		text = (&parser{rest: encoded}).text()
+	text, isString := value.StringValueOK()
+	if !isString {
+		encoded, _ := extjson.AppendValue(nil, value, extjson.Plain) // ParseCanonical made the value
+		if text = string(encoded); encoded[0] == '"' {
+			_ = json.Unmarshal(encoded, &text) // AppendValue writes valid JSON
+		}
 	}
 	return strings.ToValidUTF8(text[:min(len(text), maxUserBytes)], "")
 }

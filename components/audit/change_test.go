@@ -12,6 +12,12 @@ import (
 
 var testRecorder = recorder{userPath: []string{"meta", "by"}, keepDocument: []string{opInsert, opReplace}}
 
+func marshal(t require.TestingT, doc any) bson.Raw {
+	raw, err := bson.Marshal(doc)
+	require.NoError(t, err)
+	return raw
+}
+
 // change is the nth change of one document, as mongodb_cdc sends it. rest holds
 // the event's other fields in relaxed JSON.
 func change(t require.TestingT, n int, operation, rest string) *service.Message {
@@ -49,7 +55,7 @@ func TestTheUserComesFromTheChangeOrItsExactImage(t *testing.T) {
 		"ObjectId":                {opInsert, `"fullDocument": {"meta": {"by": {"$oid": "65a000000000000000000001"}}},`, "65a000000000000000000001"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, err := testRecorder.record(change(t, 1, c.operation, c.rest))
+			r, err := testRecorder.record(change(t, 1, c.operation, c.rest), nil)
 			require.NoError(t, err)
 			require.Equal(t, c.user, r.User)
 		})
@@ -58,7 +64,7 @@ func TestTheUserComesFromTheChangeOrItsExactImage(t *testing.T) {
 	t.Run("another source may pair a lookup with a pre-image", func(t *testing.T) {
 		msg := change(t, 1, opUpdate, unrelated+bob+preImage)
 		msg.MetaDelete("event_id")
-		r, err := testRecorder.record(msg)
+		r, err := testRecorder.record(msg, nil)
 		require.NoError(t, err)
 		require.Empty(t, r.User)
 	})
@@ -80,7 +86,7 @@ func TestDocumentsAreKeptForTheListedOperations(t *testing.T) {
 		{others, opUpdate, `"fullDocument": {"v": "later"},`, "later", true},
 		{others, opDelete, images, "before", false},
 	} {
-		r, err := c.recorder.record(change(t, 1, c.operation, c.rest))
+		r, err := c.recorder.record(change(t, 1, c.operation, c.rest), nil)
 		require.NoError(t, err)
 		kept, _ := r.Content.FullDocument.Lookup("v").StringValueOK()
 		require.Equal(t, c.kept, kept, c)
@@ -89,12 +95,12 @@ func TestDocumentsAreKeptForTheListedOperations(t *testing.T) {
 }
 
 func TestWhatACopyEmitsIsKnownByItsEventID(t *testing.T) {
-	update, err := testRecorder.record(change(t, 7, opUpdate, ""))
+	update, err := testRecorder.record(change(t, 7, opUpdate, ""), nil)
 	require.NoError(t, err)
 	repairedDelete := change(t, 7, opDelete, "")
 	repairedDelete.MetaSet("snapshot_reason", "gap")
 	for _, msg := range []*service.Message{change(t, 7, opRead, ""), repairedDelete} {
-		r, err := testRecorder.record(msg)
+		r, err := testRecorder.record(msg, nil)
 		require.NoError(t, err)
 		require.Equal(t, idOfEvent("e7"), r.ID)
 		require.Greater(t, r.Trail.Order, update.Trail.Order, "a copy follows the changes of its cluster time")
@@ -104,22 +110,29 @@ func TestWhatACopyEmitsIsKnownByItsEventID(t *testing.T) {
 func TestAControlEventIsKeptOutsideTheTrail(t *testing.T) {
 	msg := service.NewMessage([]byte(`{"seconds":12}`))
 	msg.MetaSet("operation", "gap")
-	r, err := testRecorder.record(msg)
+	r, err := testRecorder.record(msg, nil)
 	require.NoError(t, err)
 	require.Equal(t, "gap", r.OperationType)
 	require.JSONEq(t, `{"seconds":12}`, r.Description)
 	require.Nil(t, r.Trail)
 }
 
-func TestAPlainDocumentIsRefused(t *testing.T) {
-	_, err := testRecorder.record(service.NewMessage([]byte(`{"_id":"a"}`)))
-	require.ErrorIs(t, err, errNotAChange)
+func TestWhatIsNoCanonicalChangeIsRefusedWithItsCause(t *testing.T) {
+	for body, cause := range map[string]string{
+		`{"_id":"a"}`: "document_mode: change_event",
+		`[]`:          "document_mode: change_event",
+		`{"a":[1]}`:   "json_marshal_mode: canonical",
+		`{"a":`:       "not JSON",
+	} {
+		_, err := testRecorder.record(service.NewMessage([]byte(body)), nil)
+		require.ErrorContains(t, err, cause)
+	}
 }
 
 func TestAHugeResumeTokenStaysOutOfTheRecord(t *testing.T) {
 	body, err := change(t, 1, opDelete, "").AsBytes()
 	require.NoError(t, err)
-	r, err := testRecorder.record(service.NewMessage([]byte(strings.Replace(string(body), "2B04", strings.Repeat("AB", maxKeyBytes), 1))))
+	r, err := testRecorder.record(service.NewMessage([]byte(strings.Replace(string(body), "2B04", strings.Repeat("AB", maxKeyBytes), 1))), nil)
 	require.NoError(t, err)
 	require.Less(t, len(marshal(t, r)), 1024)
 }

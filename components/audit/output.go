@@ -18,6 +18,9 @@ import (
 const (
 	fieldUserPath     = "user_field_path"
 	fieldKeepDocument = "full_document_operations"
+
+	// scratchBytes holds the BSON of most events, so that a batch needs one buffer for them.
+	scratchBytes = 16 << 10
 )
 
 func outputSpec() *service.ConfigSpec {
@@ -94,9 +97,10 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	var (
 		records = make([]store.Record, 0, len(batch))
 		indexes = make([]int, 0, len(batch)) // in batch, of each of records
+		scratch = make([]byte, 0, scratchBytes)
 	)
 	for i, msg := range batch {
-		doc, err := o.encode(ctx, coll, msg)
+		doc, err := o.encode(ctx, coll, msg, scratch)
 		if !errors.Is(err, errDerived) {
 			records, indexes = append(records, store.Record{Doc: doc, Err: err}), append(indexes, i)
 		}
@@ -112,8 +116,8 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	return acks.Error(batch, errs)
 }
 
-func (o *output) encode(ctx context.Context, coll *mongo.Collection, msg *service.Message) (bson.Raw, error) {
-	r, err := o.recorder.record(msg)
+func (o *output) encode(ctx context.Context, coll *mongo.Collection, msg *service.Message, scratch []byte) (bson.Raw, error) {
+	r, err := o.recorder.record(msg, scratch)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 type history []record
 
 func (h *history) add(t require.TestingT, operation, rest string) {
-	r, err := testRecorder.record(change(t, len(*h), operation, rest))
+	r, err := testRecorder.record(change(t, len(*h), operation, rest), nil)
 	require.NoError(t, err)
 	r.User = fmt.Sprint(len(*h))
 	*h = append(*h, r)

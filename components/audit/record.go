@@ -3,11 +3,14 @@ package audit
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
@@ -74,11 +77,11 @@ type trailKeys struct {
 
 // encode moves the content to parts if it is too large or too deep for a record.
 func (r record) encode(ctx context.Context, coll *mongo.Collection) (bson.Raw, error) {
-	encoded, err := bson.Marshal(r)
-	if err != nil || fits(encoded, store.MaxInline) {
-		return encoded, err
+	if encoded := r.marshal(); fits(encoded, store.MaxInline) {
+		return encoded, nil
 	}
-	if encoded, err = bson.Marshal(r.Content); err != nil {
+	encoded, err := bson.Marshal(r.Content)
+	if err != nil {
 		return nil, err
 	}
 	if r.Parts, err = store.WriteParts(ctx, coll, string(r.ID), encoded); err != nil {
@@ -89,7 +92,55 @@ func (r record) encode(ctx context.Context, coll *mongo.Collection) (bson.Raw, e
 	if fits(key, maxKeyBytes) {
 		r.Content.DocumentKey = key
 	}
-	return bson.Marshal(r)
+	return r.marshal(), nil
+}
+
+// marshal gives the bytes of bson.Marshal, without its reflection and copies.
+func (r *record) marshal() bson.Raw {
+	const usualRest = 384
+	c := &r.Content
+	start, doc := bsoncore.AppendDocumentStart(make([]byte, 0, len(r.ID)+len(c.DocumentKey)+len(c.UpdateDescription)+len(c.FullDocument)+usualRest))
+	appendIfAny := func(name string, value bson.Raw) {
+		if len(value) > 0 {
+			doc = bsoncore.AppendDocumentElement(doc, name, value)
+		}
+	}
+	doc = bsoncore.AppendDocumentElement(doc, "_id", r.ID)
+	doc = bsoncore.AppendInt32Element(doc, "formatVersion", int32(r.FormatVersion))
+	doc = bsoncore.AppendStringElement(doc, "database", r.Database)
+	doc = bsoncore.AppendStringElement(doc, "collection", r.Collection)
+	doc = bsoncore.AppendStringElement(doc, "operationType", r.OperationType)
+	doc = bsoncore.AppendTimeElement(doc, "timestamp", r.Timestamp)
+	if !r.ClusterTime.IsZero() {
+		doc = bsoncore.AppendTimestampElement(doc, "clusterTime", r.ClusterTime.T, r.ClusterTime.I)
+	}
+	doc = bsoncore.AppendStringElement(doc, "user", r.User)
+	appendIfAny("documentKey", c.DocumentKey)
+	appendIfAny("updateDescription", c.UpdateDescription)
+	appendIfAny("fullDocument", c.FullDocument)
+	if r.LookedUp {
+		doc = bsoncore.AppendBooleanElement(doc, "fullDocumentLookedUp", true)
+	}
+	doc = r.Parts.AppendTo(doc, "parts")
+	if r.Description != "" {
+		doc = bsoncore.AppendStringElement(doc, "description", r.Description)
+	}
+	if r.Trail != nil {
+		doc = r.Trail.appendTo(doc)
+	}
+	return cdc.EndDocument(doc, start)
+}
+
+func (k *trailKeys) appendTo(doc []byte) []byte {
+	start, doc := bsoncore.AppendDocumentElementStart(doc, "trail")
+	doc = bsoncore.AppendBinaryElement(doc, "id", bson.TypeBinaryGeneric, k.ID)
+	doc = bsoncore.AppendBinaryElement(doc, "home", bson.TypeBinaryGeneric, k.Origin)
+	groups, doc := bsoncore.AppendArrayElementStart(doc, "groups")
+	for i, group := range k.Groups {
+		doc = bsoncore.AppendStringElement(doc, strconv.Itoa(i), group)
+	}
+	doc = bsoncore.AppendStringElement(cdc.EndDocument(doc, groups), "order", k.Order)
+	return cdc.EndDocument(doc, start)
 }
 
 func fits(doc bson.Raw, size int) bool {

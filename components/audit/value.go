@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
 // The zero bson.RawValue stands for a field that is absent.
@@ -63,6 +65,15 @@ func deeperThan(v bson.RawValue, levels int) bool {
 	if _, scope, ok := v.CodeWithScopeOK(); ok {
 		v = documentValue(scope)
 	}
-	return isContainer(v) && (levels == 0 ||
-		slices.ContainsFunc(elements(v), func(e bson.RawElement) bool { return deeperThan(e.Value(), levels-1) }))
+	// A level takes a length, a terminator, and the type and name of what it holds.
+	const leastLevelBytes = 7
+	if !isContainer(v) || len(v.Value) <= levels*leastLevelBytes {
+		return false
+	}
+	for _, inner := range cdc.Fields(v.Value) {
+		if deeperThan(inner, levels-1) {
+			return true
+		}
+	}
+	return levels <= 0
 }

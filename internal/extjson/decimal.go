@@ -6,11 +6,12 @@ import (
 	"strconv"
 )
 
+const exponentBias = 6176
+
 // appendDecimal appends the text of an IEEE 754 decimal128 in the binary
 // integer encoding. The driver's Decimal128.String does the same, but allocates.
 func appendDecimal(dst []byte, high, low uint64) []byte {
 	const (
-		exponentBias = 6176
 		exponentMask = 1<<14 - 1
 		maxDigits    = 34
 	)

@@ -1,5 +1,6 @@
 // Package extjson writes BSON bytes as JSON in one pass, with no value in
-// between and no allocation other than growing the destination.
+// between and no allocation other than growing the destination. It also reads
+// canonical Extended JSON back.
 //
 // The Extended JSON modes match the driver's MarshalExtJSON byte for byte.
 // Every function may overwrite the spare capacity of dst, beyond what it returns.

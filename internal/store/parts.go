@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
 const (
@@ -31,6 +32,15 @@ var ErrPartMissing = errors.New("a part of the record is missing")
 type Parts struct {
 	Digest string `bson:"digest"`
 	Count  int    `bson:"count"`
+}
+
+// AppendTo adds p as a field to a record that is being built, unless p is nil.
+func (p *Parts) AppendTo(record []byte, name string) []byte {
+	if p == nil {
+		return record
+	}
+	encoded, _ := bson.Marshal(p) // a string and a number cannot fail
+	return bsoncore.AppendDocumentElement(record, name, encoded)
 }
 
 type part struct {
