@@ -9,6 +9,8 @@ import (
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/internal/store"
 )
 
 const place = "url: mongodb://127.0.0.1\ndatabase: shop\n"
@@ -32,6 +34,38 @@ func TestARecordOfFormat1IsDispatched(t *testing.T) {
 		"correlation_id": "checkout-7", "tenant_id": "eu", "created_at": "2023-11-14T22:13:20.25Z",
 		"staged_at": "1700000000.0000000003", "attempt": "3",
 	}, metadata)
+}
+
+func TestARecordIsWrittenAsItsTagsSay(t *testing.T) {
+	full := record{
+		FormatVersion: 1, MessageID: "m", EventType: "e", ChannelID: "c", Headers: map[string]string{"h": "v"},
+		CorrelationID: "r", TenantID: "t", OrderingKey: "o", CreatedAt: time.UnixMicro(1_700_000_000_123_456),
+	}
+	for _, c := range []struct {
+		record
+		payload string
+		stored  any
+	}{
+		{full, "é", "é"},
+		{full, "\xff", []byte{0xff}},
+		{record{Headers: map[string]string{}}, "", ""},
+		{record{Headers: map[string]string{}, PayloadParts: &store.Parts{Digest: "f", Count: 4}}, "", bson.Null{}},
+	} {
+		got := c.marshal([]byte(c.payload))
+		var err error
+		c.Payload.Type, c.Payload.Value, err = bson.MarshalValue(c.stored)
+		require.NoError(t, err)
+		want, err := bson.Marshal(c.record)
+		require.NoError(t, err)
+		require.Equal(t, bson.Raw(want), got)
+	}
+}
+
+func TestAHeaderThatBSONCannotNameIsRefused(t *testing.T) {
+	conf, err := outputSpec().ParseYAML(place+`headers: {"a\0b": c}`, nil)
+	require.NoError(t, err)
+	_, err = parseStager(conf)
+	require.ErrorContains(t, err, "NUL")
 }
 
 func TestAMessageWithoutAnIDIsRefused(t *testing.T) {

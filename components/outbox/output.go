@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -102,6 +103,11 @@ func parseStager(conf *service.ParsedConfig) (*stager, error) {
 	if s.headers, err = conf.FieldInterpolatedStringMap(fieldHeaders); err != nil {
 		return nil, err
 	}
+	for name := range s.headers {
+		if strings.Contains(name, "\x00") {
+			return nil, &lint.FieldError{Field: fieldHeaders, Err: fmt.Errorf("the name %q holds a NUL character, which BSON cannot store: rename the header", name)}
+		}
+	}
 	return &s, nil
 }
 
@@ -151,10 +157,7 @@ func (s *stager) encode(ctx context.Context, coll *mongo.Collection, msg *servic
 	if err != nil {
 		return nil, err
 	}
-	if err := r.setPayload(ctx, coll, payload); err != nil {
-		return nil, err
-	}
-	return bson.Marshal(r)
+	return r.encode(ctx, coll, payload)
 }
 
 // describe makes the record of a message, without its payload.

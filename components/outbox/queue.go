@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 const maxErrorBytes = 1024
@@ -139,9 +140,15 @@ func (q *queue) read(ctx context.Context) ([]bson.Raw, error) {
 	if err != nil {
 		return nil, err
 	}
-	var records []bson.Raw
-	err = cursor.All(ctx, &records)
-	return records, err
+	defer mongodb.Release(ctx, cursor.Close)
+	var (
+		records []bson.Raw
+		slab    mongodb.Slab
+	)
+	for cursor.Next(ctx) {
+		records = append(records, slab.Keep(cursor.Current))
+	}
+	return records, cursor.Err()
 }
 
 // settle stores outcomes. Repeating it after an error counts no attempt twice.

@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/store"
 )
 
@@ -23,6 +24,7 @@ const (
 	formatVersion     = 1
 
 	keyMessageID   = "MessageId"
+	keyPayload     = "Payload"
 	keyOrderingKey = "OrderingKey"
 	keyStagedAt    = "StagedAt"
 	keyDispatched  = "DispatchedAtUtc"
@@ -97,25 +99,62 @@ func openIndexed(ctx context.Context, s *store.Store) (*mongo.Collection, error)
 	)
 }
 
-func (r *record) setPayload(ctx context.Context, coll *mongo.Collection, payload []byte) (err error) {
-	switch {
-	case len(payload) > store.MaxInline:
-		r.Payload = bson.RawValue{Type: bson.TypeNull}
-		r.PayloadParts, err = store.WriteParts(ctx, coll, r.MessageID, payload)
-	case utf8.Valid(payload):
-		r.Payload = bson.RawValue{Type: bson.TypeString, Value: bsoncore.AppendString(nil, string(payload))}
-	default:
-		r.Payload = bson.RawValue{Type: bson.TypeBinary, Value: bsoncore.AppendBinary(nil, bson.TypeBinaryGeneric, payload)}
+// encode makes a new record with a payload, which goes to parts if it is too large.
+func (r *record) encode(ctx context.Context, coll *mongo.Collection, payload []byte) (_ bson.Raw, err error) {
+	if len(payload) > store.MaxInline {
+		if r.PayloadParts, err = store.WriteParts(ctx, coll, r.MessageID, payload); err != nil {
+			return nil, err
+		}
+		payload = nil
 	}
-	return err
+	return r.marshal(payload), nil
+}
+
+// marshal gives the bytes of bson.Marshal for a record that was never dispatched,
+// without its reflection and copies.
+func (r *record) marshal(payload []byte) bson.Raw {
+	const usualRest = 512
+	start, doc := bsoncore.AppendDocumentStart(make([]byte, 0, len(payload)+usualRest))
+	appendIfAny := func(name, value string) {
+		if value != "" {
+			doc = bsoncore.AppendStringElement(doc, name, value)
+		}
+	}
+	doc = bsoncore.AppendInt32Element(doc, "FormatVersion", int32(r.FormatVersion))
+	doc = bsoncore.AppendStringElement(doc, keyMessageID, r.MessageID)
+	doc = bsoncore.AppendStringElement(doc, "EventType", r.EventType)
+	doc = bsoncore.AppendStringElement(doc, "ChannelId", r.ChannelID)
+	switch {
+	case r.PayloadParts != nil:
+		doc = r.PayloadParts.AppendTo(bsoncore.AppendNullElement(doc, keyPayload), "PayloadParts")
+	case utf8.Valid(payload):
+		doc = bsoncore.AppendInt32(bsoncore.AppendHeader(doc, bsoncore.TypeString, keyPayload), int32(len(payload)+1))
+		doc = append(append(doc, payload...), 0)
+	default:
+		doc = bsoncore.AppendBinaryElement(doc, keyPayload, bson.TypeBinaryGeneric, payload)
+	}
+	var headers int32
+	headers, doc = bsoncore.AppendDocumentElementStart(doc, "Headers")
+	for name, value := range r.Headers {
+		doc = bsoncore.AppendStringElement(doc, name, value)
+	}
+	doc = cdc.EndDocument(doc, headers)
+	appendIfAny("CorrelationId", r.CorrelationID)
+	appendIfAny("TenantId", r.TenantID)
+	appendIfAny(keyOrderingKey, r.OrderingKey)
+	doc = bsoncore.AppendTimeElement(doc, "CreatedAtUtc", r.CreatedAt)
+	doc = bsoncore.AppendTimestampElement(doc, keyStagedAt, 0, 0)
+	doc = bsoncore.AppendNullElement(doc, keyDispatched)
+	doc = bsoncore.AppendInt32Element(doc, keyAttempts, 0)
+	return cdc.EndDocument(bsoncore.AppendNullElement(doc, keyNextAttempt), start)
 }
 
 func (r *record) payload(ctx context.Context, coll *mongo.Collection) ([]byte, error) {
 	if r.PayloadParts != nil {
 		return r.PayloadParts.Read(ctx, coll)
 	}
-	if text, ok := r.Payload.StringValueOK(); ok {
-		return []byte(text), nil
+	if text := cdc.Text(r.Payload); text != nil {
+		return text, nil
 	}
 	if _, data, ok := r.Payload.BinaryOK(); ok {
 		return data, nil
