@@ -131,3 +131,28 @@ func (j job) awaitEqual() {
 }
 
 func intKey(id int) string { return fmt.Sprintf(`{"_id":{"$numberInt":"%d"}}`, id) }
+
+// insertBatches sends an output four batches of 200 inserts into the collection c.
+// The third begins with the last 100 keys of the second. Each document names its batch.
+func insertBatches(t *testing.T, db *harness.Database, output string) {
+	t.Helper()
+	p := harness.NewProcess(t, nil, "run", writeConfig(t, `
+input:
+  generate:
+    count: 4
+    interval: ""
+    mapping: |
+      let batch = counter()
+      let first = [0, 200, 300, 500].index($batch - 1)
+      root = range($first, $first + 200).map_each(id -> {"_id": id.string(), "batch": $batch.string()})
+  processors:
+    - unarchive: {format: json_array}
+    - mapping: |
+        meta = {"database": %q, "collection": "c", "operation": "insert", "document_key": {"_id": this._id}.string(),
+          "operation_time": """{"$timestamp":{"t":""" + this.batch + ""","i":1}}"""}
+output: {%s}
+`, db.Name(), output))
+	p.Launch()
+	require.NoError(t, p.Wait(), p.Logs())
+	require.NotContains(t, p.Logs(), "level=error")
+}

@@ -113,6 +113,23 @@ func TestMongoDBStoresDocumentsAsTheyAre(t *testing.T) {
 	}
 }
 
+func TestMongoDBInsertsNewDocumentsAndReplacesOthers(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.OneMember)
+	db.Run(`{"profile": 2}`)
+	insertBatches(t, db, fmt.Sprintf("mongodb_replica: {url: %q, max_in_flight: 1}", db.Server.URL()))
+	count := func(collection, filter string) int64 {
+		n, err := db.Collection(collection).CountDocuments(t.Context(), harness.Doc(t, filter))
+		require.NoError(t, err)
+		return n
+	}
+	for batch, want := range map[string]int64{"1": 200, "2": 100, "3": 200, "4": 200} {
+		assert.Equal(t, want, count("c", `{"batch": "`+batch+`"}`), batch)
+	}
+	assert.EqualValues(t, 2, count("system.profile", `{"op": "insert"}`), "the second batch, and the refused third")
+	assert.EqualValues(t, 1, count("system.profile", `{"op": "insert", "ninserted": 200}`))
+}
+
 // A message's key may name a document that the destination holds under another.
 func TestMongoDBTellsTheKeysOfOneIDApart(t *testing.T) {
 	t.Parallel()

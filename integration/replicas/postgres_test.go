@@ -64,8 +64,9 @@ func TestPostgres(t *testing.T) {
 	pg := startPostgres(t)
 	for name, test := range map[string]func(*testing.T, *harness.Database, postgres){
 		"names and values stay text": namesAndValuesStayText, "times and bad messages": timesAndBadMessages,
-		"typed view": typedView, "stall": stallIsLogged, "refusals": refusals,
+		"new rows": newRowsAreCopied, "typed view": typedView, "stall": stallIsLogged, "refusals": refusals,
 		"verify finds and repairs": verifyFindsAndRepairs, "verify under writes": verifyUnderWrites, "verify as configured": verifyAsConfigured,
+		"verify many tables": verifyManyTables,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -135,6 +136,17 @@ output:
 	assert.Equal(t, 2, strings.Count(p.Logs(), "set aside: "), p.Logs())
 	p.WaitLog("set aside: ", "document 4 of", "invalid input syntax")
 	p.WaitLog("set aside: ", "document 3 of", "set document_mode to update_lookup")
+}
+
+func newRowsAreCopied(t *testing.T, db *harness.Database, pg postgres) {
+	pg.run(`CREATE SCHEMA %s`, db.Name())
+	pg.run(`CREATE TABLE %s.c (document_key text PRIMARY KEY, document jsonb, operation_time bigint, via text DEFAULT current_query())`, db.Name())
+	insertBatches(t, db, fmt.Sprintf("postgres_replica: {url: %q, max_in_flight: 1}", pg.URL()))
+	assert.Equal(t, []string{"1 insert 200", "2 copy 100", "3 copy 100", "3 insert 100", "4 insert 200"},
+		pg.run(`SELECT concat_ws(' ', document->>'batch', lower(split_part(via, ' ', 1)), count(*)) FROM %s.c
+			GROUP BY document->>'batch', lower(split_part(via, ' ', 1)) ORDER BY 1`, db.Name()))
+	assert.Equal(t, []string{"600"}, pg.run(`SELECT count(*)::text FROM %s.c
+		WHERE operation_time >> 32 = (document->>'batch')::int AND document_key = '{"_id":"' || (document->>'_id') || '"}' AND document->>'batch' <> '2'`, db.Name()))
 }
 
 func typedView(t *testing.T, db *harness.Database, pg postgres) {

@@ -123,3 +123,24 @@ cache_resources: [{label: checkpoints, file: {directory: .}}]
 	assert.Equal(t, 2, processed.verify("--repair").code)
 	assert.Contains(t, j.verify("--set", "output.postgres_replica.table=${! @operation }").Error, "cannot tell where a document belongs")
 }
+
+func verifyManyTables(t *testing.T, db *harness.Database, pg postgres) {
+	const tables = 10
+	for i := range tables {
+		db.Fill(fmt.Sprint("c", i), 1+i%2*1100, numbered)
+	}
+	j := toPostgres(t, db, pg)
+	j.Start()
+	j.awaitEqual()
+	for i := 0; i < tables; i += 3 {
+		pg.run(`DELETE FROM %s.c%d WHERE document_key = '%s'`, db.Name(), i, intKey(0))
+	}
+	v := j.verify()
+	require.Equal(t, 1, v.code, v.output)
+	require.Len(t, v.Tables, tables)
+	for i, table := range v.Tables {
+		assert.Equal(t, 1+i%2*1100, table.Documents, i)
+		assert.Equal(t, i%3 == 0, table.Missing.Count == 1, i)
+	}
+	assert.Equal(t, 0, j.verify("--repair").code)
+}

@@ -42,6 +42,7 @@ func readChange(msg *service.Message, knownWhole bool) (c Change, err error) {
 	if c.Time, err = parseTime(meta(msg, "operation_time")); err != nil || operation == string(cdc.Delete) {
 		return c, err
 	}
+	c.New = operation == string(cdc.Insert) || operation == "read" && meta(msg, "snapshot_reason") == string(cdc.Initial)
 	if c.Body, err = msg.AsBytes(); err != nil {
 		return c, err
 	}

@@ -35,8 +35,9 @@ func (k Kind) Register() {
 
 type output struct {
 	Destination
-	naming  Naming
-	sources func() []*Source
+	naming   Naming
+	sources  func() []*Source
+	inserter inserter
 
 	mu sync.Mutex
 	// latest is the latest time of any message since the last that repairs a gap.
@@ -120,7 +121,7 @@ func (o *output) write(ctx context.Context, table Table, entries []entry, errs [
 	for len(entries) > 0 {
 		changes, indexes := lastOfEachKey(entries)
 		failed := map[string]error{}
-		for i, err := range o.Write(ctx, table, changes) {
+		for i, err := range o.inserter.write(ctx, o.Destination, table, changes) {
 			if err != nil {
 				errs[indexes[i]], failed[changes[i].Key] = err, err
 			}

@@ -36,6 +36,8 @@ type Change struct {
 	Time Time
 	// Over lets the change replace a row that is later than Time, up to this time.
 	Over Time
+	// New says that it is an insert or part of a first copy, whose row exists only after a replay.
+	New bool
 }
 
 // replaces holds for equal times, which a transaction's changes have, and a
@@ -54,6 +56,9 @@ type Table struct{ Parent, Name string }
 
 func (t Table) String() string { return t.Parent + "." + t.Name }
 
+// ErrNotInserted says that an Insert has stored some of its rows or none, and that they need a Write.
+var ErrNotInserted = errors.New("the rows cannot be inserted")
+
 // Destination is a server that holds a replica. It is safe for concurrent use.
 // To its readers, a table that does not exist is empty.
 type Destination interface {
@@ -61,6 +66,8 @@ type Destination interface {
 	Close(ctx context.Context) error
 	// Write applies changes of distinct keys, and returns an error or nil for each.
 	Write(ctx context.Context, table Table, changes []Change) []error
+	// Insert is a faster Write of changes that are New. It replaces no row.
+	Insert(ctx context.Context, table Table, changes []Change) error
 	// Compare describes the stored row for the key of each of rows, which are from source.
 	Compare(ctx context.Context, table Table, source *cdc.Collection, rows []Row) ([]Stored, error)
 	// Keys passes every stored key to use, in pages.

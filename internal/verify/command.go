@@ -11,11 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -113,7 +116,7 @@ func run(c *cli.Context, conf *status.Replication, r *report) error {
 	}
 	base := check{
 		src: src, render: in.Render, initial: state, follower: follower,
-		keysOnly: conf.Processed, limit: c.Int(flagLimit), progress: progressBar,
+		keysOnly: conf.Processed, limit: c.Int(flagLimit), largeScan: new(sync.Mutex),
 	}
 	for _, out := range conf.Outputs {
 		if !conf.Processed {
@@ -146,6 +149,7 @@ func verifyOutput(ctx context.Context, base check, out status.ReplicaOutput, rep
 	}
 	// A destination that takes BSON stores canonical bodies as the same bytes.
 	base.render.BSON = out.Encodings[0] == "bson"
+	base.encoders = new(sync.Pool)
 
 	collections, err := base.src.List(ctx)
 	if err != nil {
@@ -176,25 +180,41 @@ func verifyOutput(ctx context.Context, base check, out status.ReplicaOutput, rep
 			r.Notes = append(r.Notes, fmt.Sprintf("With ignore_updates, a row of %q may lag its document by design, so only keys are compared.", table))
 		}
 	}
-	for _, k := range checks {
-		result, err := k.run(ctx, repair)
-		if err == nil && result.Repaired > 0 {
-			repaired := result.Repaired
-			result, err = k.run(ctx, false)
-			result.Repaired = repaired
-		}
-		r.Tables = append(r.Tables, result)
-		if err != nil {
-			return fmt.Errorf("cannot verify %q: %w", k.table, err)
-		}
+	results, err := runAll(ctx, checks, repair)
+	r.Tables = append(r.Tables, results...)
+	return err
+}
+
+// runAll returns the reports of the checks that it began, in order. After an error
+// it begins no more, and lets the others end, so that no report is cut short in silence.
+func runAll(ctx context.Context, checks []*check, repair bool) ([]*tableReport, error) {
+	results := make([]*tableReport, len(checks))
+	group, failed := errgroup.WithContext(context.WithoutCancel(ctx))
+	group.SetLimit(tablesAtOnce)
+	for i, k := range checks {
+		group.Go(func() (err error) {
+			if failed.Err() != nil {
+				return nil
+			}
+			results[i], err = k.run(ctx, repair)
+			if repaired := results[i].Repaired; err == nil && repaired > 0 {
+				results[i], err = k.run(ctx, false)
+				results[i].Repaired = repaired
+			}
+			if err != nil {
+				return fmt.Errorf("cannot verify %q: %w", k.table, err)
+			}
+			return nil
+		})
 	}
-	return nil
+	err := group.Wait()
+	return slices.DeleteFunc(results, func(r *tableReport) bool { return r == nil }), err
 }
 
 // progressBar draws only on a terminal. total is an estimate.
-func progressBar(title string, total int64) *progressbar.ProgressBar {
+func progressBar(title string, total int64, visible bool) *progressbar.ProgressBar {
 	return progressbar.NewOptions64(max(total, 1),
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(visible && term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetDescription(title), progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 }

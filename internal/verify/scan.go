@@ -2,12 +2,12 @@ package verify
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/schollz/progressbar/v3"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -25,6 +25,8 @@ const (
 	pageDocuments = 1000
 	pageBytes     = 4 << 20
 	pagesAtOnce   = 4
+	// tablesAtOnce overlaps the round trips of small collections, which are nearly all their cost.
+	tablesAtOnce = 4
 	// So many suspects are settled together, since each time may cost a wait for a checkpoint.
 	mostSuspects     = 10_000
 	mostSuspectBytes = 4 << 20
@@ -41,7 +43,10 @@ type check struct {
 	sources     []*cdc.Collection
 	keysOnly    bool
 	limit       int
-	progress    func(title string, total int64) *progressbar.ProgressBar
+	// largeScan lets one collection of several pages be scanned at a time, which bounds memory.
+	largeScan *sync.Mutex
+	// encoders holds *render.Encoder, for their buffers.
+	encoders *sync.Pool
 }
 
 // pass is one run of a check. Its keys are in their stored form.
@@ -53,13 +58,13 @@ type pass struct {
 	report *tableReport
 	// balance has, for each group of keys, the sum of their hashes in the source less
 	// that in the destination. Only a group whose sum is not zero can have an extra key.
-	balance      [1 << 16]uint64
+	balance      map[uint16]uint64
 	suspects     []string
 	suspectBytes int
 }
 
 func (k *check) run(ctx context.Context, repair bool) (*tableReport, error) {
-	p := &pass{check: k, repairs: repair, report: &tableReport{Table: k.table.String(), KeysOnly: k.keysOnly}}
+	p := &pass{check: k, repairs: repair, balance: map[uint16]uint64{}, report: &tableReport{Table: k.table.String(), KeysOnly: k.keysOnly}}
 	for _, coll := range k.sources {
 		if err := p.scan(ctx, coll); err != nil {
 			return p.report, err
@@ -73,13 +78,19 @@ func (k *check) run(ctx context.Context, repair bool) (*tableReport, error) {
 
 // scan compares every document of a collection with its row.
 func (p *pass) scan(ctx context.Context, coll *cdc.Collection) error {
+	// A collection that cannot be counted passes for a small one.
+	estimate, _ := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).EstimatedDocumentCount(ctx)
+	large := estimate > pageDocuments
+	if large {
+		p.largeScan.Lock()
+		defer p.largeScan.Unlock()
+	}
+	bar := progressBar(coll.String(), estimate, large)
+	defer bar.Finish() //nolint:errcheck // a bar that cannot be drawn harms nothing
 	now, err := p.src.Now(ctx)
 	if err != nil {
 		return err
 	}
-	estimate, _ := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).EstimatedDocumentCount(ctx) // only for the bar
-	bar := p.progress(coll.String(), estimate)
-	defer bar.Finish() //nolint:errcheck // a bar that cannot be drawn harms nothing
 
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(pagesAtOnce + 1)
@@ -122,9 +133,14 @@ func (k *check) read(ctx context.Context, coll *cdc.Collection, query mongodb.Qu
 // rows makes of documents what the input would.
 func (k *check) rows(coll *cdc.Collection, docs []bson.Raw) ([]replica.Row, error) {
 	content := cdc.Content{Reads: docs, Origin: &cdc.Origin{Collection: coll}, Aliases: k.initial.Aliases}
-	opts := k.render
-	opts.Mode = cdc.UpdateLookup
-	messages, _, err := render.NewEncoder(opts, schema.NewSet()).Encode(content, math.MaxInt)
+	encoder, pooled := k.encoders.Get().(*render.Encoder)
+	if !pooled {
+		opts := k.render
+		opts.Mode = cdc.UpdateLookup
+		encoder = render.NewEncoder(opts, schema.NewSet())
+	}
+	defer k.encoders.Put(encoder)
+	messages, _, err := encoder.Encode(content, math.MaxInt)
 	rows := make([]replica.Row, len(messages))
 	for i, m := range messages {
 		rows[i] = replica.Row{Key: k.destination.StoredKey(m.Key), Body: m.Body}
@@ -176,7 +192,8 @@ func (p *pass) findExtras(ctx context.Context) error {
 		}
 		return nil
 	})
-	if err != nil || !slices.ContainsFunc(p.balance[:], func(sum uint64) bool { return sum != 0 }) {
+	maps.DeleteFunc(p.balance, func(_ uint16, sum uint64) bool { return sum == 0 })
+	if err != nil || len(p.balance) == 0 {
 		return err
 	}
 	return p.destination.Keys(ctx, p.table, p.sources[0], func(keys []string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -27,6 +28,8 @@ const (
 
 // follower watches the pipeline through its checkpoint.
 type follower struct {
+	// mu lets one table settle at a time.
+	mu    sync.Mutex
 	store *checkpoint.Store
 	wait  time.Duration
 	// outwaited says that a wait has run out, so that the next would too. moving
@@ -58,6 +61,8 @@ func (p *pass) settle(ctx context.Context, keys []string) error {
 	if len(keys) == 0 {
 		return nil
 	}
+	p.follower.mu.Lock()
+	defer p.follower.mu.Unlock()
 	began, err := p.src.Now(ctx)
 	if err != nil {
 		return err

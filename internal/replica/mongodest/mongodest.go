@@ -48,6 +48,7 @@ type destination struct {
 
 	mu     sync.Mutex
 	client *mongo.Client // nil until Connect succeeds
+	mongos bool
 	// shared holds a bool for each sharedKey that has been asked about.
 	shared sync.Map
 }
@@ -71,8 +72,12 @@ func (d *destination) Connect(ctx context.Context) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.client == nil {
-		d.client, err = d.server.Open(ctx)
+		if d.client, err = d.server.Open(ctx); err != nil {
+			return err
+		}
 	}
+	deployment, err := d.server.Describe(ctx, d.client)
+	d.mongos = deployment.Mongos()
 	return err
 }
 

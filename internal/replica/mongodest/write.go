@@ -125,11 +125,8 @@ func newWrite(row replica.Row, result *error) (w write, err error) {
 		}
 		return w, err
 	}
-	doc, err := parseBody(row.Body)
-	if err != nil {
-		return w, err
-	}
-	if w.key, err = keyOf(doc, row.Key); err != nil {
+	var doc bson.Raw
+	if doc, w.key, err = parseRow(row); err != nil {
 		return w, err
 	}
 	if isReplacement(doc) {
@@ -139,6 +136,13 @@ func newWrite(row replica.Row, result *error) (w write, err error) {
 		w.model = mongo.NewUpdateOneModel().SetFilter(filter(w.key, false)).SetUpdate(literal).SetUpsert(true)
 	}
 	return w, nil
+}
+
+func parseRow(row replica.Row) (doc, key bson.Raw, err error) {
+	if doc, err = parseBody(row.Body); err == nil {
+		key, err = keyOf(doc, row.Key)
+	}
+	return doc, key, err
 }
 
 // keyOf parses a document's key, unless it is plainly its _id, which is far cheaper to check.

@@ -33,9 +33,11 @@ func hash(text string) string {
 
 func fitName(name string) string { return fit(name, longestName, 16) }
 
-func quoted(t replica.Table) string {
-	return pgx.Identifier{fitName(t.Parent), fitName(t.Name)}.Sanitize()
+func identifier(t replica.Table) pgx.Identifier {
+	return pgx.Identifier{fitName(t.Parent), fitName(t.Name)}
 }
+
+func quoted(t replica.Table) string { return identifier(t).Sanitize() }
 
 func (*destination) StoredKey(key string) string { return fit(key, longestKey, 64) }
 

@@ -34,11 +34,22 @@ document_key text COLLATE "C" CONSTRAINT mongocdc_%.24s PRIMARY KEY, document js
 	mostBytes = 32 << 20
 )
 
-// Write shares a large batch among connections, since each is served by one core
+// sharesOf divides a large batch among connections, since each is served by one core
 // and the batch may be all that the input has in flight. No key is in it twice.
-func (d *destination) Write(ctx context.Context, table replica.Table, changes []replica.Change) []error {
+func sharesOf(changes []replica.Change) [][]replica.Change {
 	const leastShare, mostShares = 250, 4
-	shares := slices.Collect(slices.Chunk(changes, max(leastShare, (len(changes)+mostShares-1)/mostShares)))
+	return slices.Collect(slices.Chunk(changes, max(leastShare, (len(changes)+mostShares-1)/mostShares)))
+}
+
+func bodyBytes(changes []replica.Change) (size int) {
+	for _, c := range changes {
+		size += len(c.Body)
+	}
+	return size
+}
+
+func (d *destination) Write(ctx context.Context, table replica.Table, changes []replica.Change) []error {
+	shares := sharesOf(changes)
 	errs := make([][]error, len(shares))
 	var writers sync.WaitGroup
 	for i, share := range shares {
@@ -49,12 +60,8 @@ func (d *destination) Write(ctx context.Context, table replica.Table, changes []
 }
 
 func (d *destination) write(ctx context.Context, table replica.Table, changes []replica.Change) []error {
-	size := 0
-	for _, c := range changes {
-		size += len(c.Body)
-	}
 	var err error
-	if size <= mostBytes || len(changes) == 1 {
+	if bodyBytes(changes) <= mostBytes || len(changes) == 1 {
 		err = d.apply(ctx, table, changes)
 		if isAbsent(err) {
 			if err = d.create(ctx, table); err == nil {
@@ -92,8 +99,7 @@ type columns struct {
 	times     []int64
 }
 
-// apply writes all the changes or none. The commit has its own round trip, so
-// that a statement which was given up cannot take effect after later ones.
+// apply writes all the changes or none.
 func (d *destination) apply(ctx context.Context, table replica.Table, changes []replica.Change) error {
 	statements, replaced := map[statement]*columns{}, int64(0)
 	for _, c := range changes {
@@ -117,9 +123,7 @@ func (d *destination) apply(ctx context.Context, table replica.Table, changes []
 			batch.Queue(fmt.Sprintf(upsertSQL, quoted(table)), c.keys, c.times, int64(s.over), c.documents)
 		}
 	}
-	err := d.request(ctx, "a write to "+quoted(table), func(ctx context.Context) error {
-		return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error { return tx.SendBatch(ctx, &batch).Close() })
-	})
+	err := d.transact(ctx, "a write to "+quoted(table), func(ctx context.Context, tx pgx.Tx) error { return tx.SendBatch(ctx, &batch).Close() })
 	if err == nil {
 		d.replaced.Incr(replaced)
 	}
@@ -127,22 +131,28 @@ func (d *destination) apply(ctx context.Context, table replica.Table, changes []
 }
 
 func (d *destination) create(ctx context.Context, table replica.Table) error {
-	return d.request(ctx, "the creation of "+quoted(table), func(ctx context.Context) error {
-		return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
-			// IF NOT EXISTS fails when two sessions create at once.
-			if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('mongocdc'))`); err != nil {
-				return err
-			}
-			// It also needs the right to create a schema, even where that exists.
-			schema, exists := fitName(table.Parent), false
-			err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, schema).Scan(&exists)
-			if err == nil && !exists {
-				_, err = tx.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+pgx.Identifier{schema}.Sanitize())
-			}
-			if err == nil {
-				_, err = tx.Exec(ctx, fmt.Sprintf(createSQL, quoted(table), hash(table.Name)))
-			}
+	return d.transact(ctx, "the creation of "+quoted(table), func(ctx context.Context, tx pgx.Tx) error {
+		// IF NOT EXISTS fails when two sessions create at once.
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('mongocdc'))`); err != nil {
 			return err
-		})
+		}
+		// It also needs the right to create a schema, even where that exists.
+		schema, exists := fitName(table.Parent), false
+		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, schema).Scan(&exists)
+		if err == nil && !exists {
+			_, err = tx.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+pgx.Identifier{schema}.Sanitize())
+		}
+		if err == nil {
+			_, err = tx.Exec(ctx, fmt.Sprintf(createSQL, quoted(table), hash(table.Name)))
+		}
+		return err
+	})
+}
+
+// transact is a request in a transaction. The commit has its own round trip, so
+// that a statement which was given up cannot take effect after later ones.
+func (d *destination) transact(ctx context.Context, what string, do func(context.Context, pgx.Tx) error) error {
+	return d.request(ctx, what, func(ctx context.Context) error {
+		return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error { return do(ctx, tx) })
 	})
 }
