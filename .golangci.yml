@@ -44,9 +44,9 @@ linters:
           allow: [$gostd, github.com/cespare/xxhash/v2, github.com/mongocdc/mongocdc/internal/cdc]
         engine:
           list-mode: strict
-          files: ["**/internal/engine/*.go", "**/internal/ordering/*.go", "!$test"]
+          files: ["**/internal/engine/*.go", "**/internal/ordering/*.go", "**/internal/slicing/*.go", "!$test"]
           allow:
-            [cmp, errors, fmt, maps, slices, sort, strconv, strings, time, github.com/cespare/xxhash/v2,
+            [cmp, errors, fmt, maps, math, slices, sort, strconv, strings, time, github.com/cespare/xxhash/v2,
              github.com/mongocdc/mongocdc/checkpoint, github.com/mongocdc/mongocdc/internal/cdc, github.com/mongocdc/mongocdc/internal/ordering]
         workers:
           list-mode: lax

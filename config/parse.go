@@ -60,7 +60,7 @@ func (r *reader) engine(c *Config) engine.Options {
 		Limit:         r.count("checkpoint_limit"),
 		Ordering:      oneOf(r, "ordering", engine.OrderByDocument, engine.OrderStrictly, engine.OrderNone),
 		ReplayNacks:   read(r, r.FieldBool, service.AutoRetryNacksToggleFieldName),
-		Budget:        engine.NewBudget(r.size("buffer_bytes", 1), r.count("snapshot_parallelism")),
+		Budget:        engine.NewBudget(r.size("buffer_bytes", 1), r.count("snapshot_parallelism"), c.Source.MaxCursors),
 	}
 	keyBytes := int64(r.size("remembered_keys", 0))
 	o.StartAt = r.startAt(o.Snapshot)

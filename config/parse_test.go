@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, cdc.UpdateLookup, c.Render.Mode)
 	require.Equal(t, extjson.Canonical, c.Render.JSON)
 	require.Equal(t, engine.OrderByDocument, c.Engine.Ordering)
-	require.Equal(t, engine.NewBudget(64<<20, 1), c.Engine.Budget)
+	require.Equal(t, engine.NewBudget(64<<20, 1, 32), c.Engine.Budget)
 	require.Equal(t, 5*time.Minute, c.Engine.Margin)
 	require.True(t, c.Engine.ReplayNacks)
 	require.False(t, c.Engine.ControlEvents || c.Engine.Snapshot || c.AutoBucket)
@@ -103,7 +103,7 @@ func TestAWrongValueIsRefusedByItsField(t *testing.T) {
 
 func TestSizesAndTimesNeedNoQuotes(t *testing.T) {
 	c := mustParse(t, `buffer_bytes: 1048576, start_at: 2024-01-02T03:04:05+01:00`)
-	require.Equal(t, engine.NewBudget(1<<20, 1), c.Engine.Budget)
+	require.Equal(t, engine.NewBudget(1<<20, 1, 32), c.Engine.Budget)
 	require.Equal(t, time.Date(2024, 1, 2, 2, 4, 5, 0, time.UTC), c.Engine.StartAt.UTC())
 }
 

@@ -58,6 +58,15 @@ func (r *reader) count(field string) int {
 	return value
 }
 
+// implicit is the type of a default that leftOut can tell from the same number
+// written in YAML, which is an int. Benthos has no other way to say so.
+type implicit = int32
+
+func (r *reader) leftOut(field string) bool {
+	_, left := read(r, r.FieldAny, field).(implicit)
+	return left
+}
+
 func (r *reader) duration(field string, least time.Duration) time.Duration {
 	value, err := r.FieldDuration(strings.Split(field, ".")...)
 	if err != nil {

@@ -88,6 +88,7 @@ func (r *reader) source(conn connection.Config, scope cdc.Scope, c *Config) mong
 		Connection: conn, Scope: scope, Own: connection.OwnOf(r.Resources()),
 		Mode: c.Render.Mode, FullDocument: c.Render.FullDocument, Exclusions: c.Render.Exclusions,
 		BatchSize: r.count("read_batch_size"), MaxWait: r.duration("read_max_wait", time.Millisecond),
+		BatchGrows: r.leftOut("read_batch_size"), MaxCursors: r.count("max_cursors"),
 		Filters: r.filters(scope, c.Render.Mode), IgnoredUpdates: r.ignoredUpdates(scope),
 		Mapped: slices.Sorted(maps.Keys(c.Render.Maps)), NeedsShardKeys: c.KnownKeys != nil,
 	}

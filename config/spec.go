@@ -32,8 +32,11 @@ func Spec() *service.ConfigSpec {
 func readFields() []*service.ConfigField {
 	return []*service.ConfigField{
 		service.NewIntField("read_batch_size").
-			Description("The cursor batch size of copies and of the change stream. Large documents lower it, to stay within `buffer_bytes`.").
-			Default(1000),
+			Description("The cursor batch size of copies and of the change stream. Large documents lower it, to stay within `buffer_bytes`. If the field is left out, a long round trip to the server raises it.").
+			Default(implicit(1000)),
+		service.NewIntField("max_cursors").
+			Description("Spares the server. It caps each of these: the change stream's cursors, of which a backlog takes up to 4; the queries of a lookup, up to 16; and the cursors of copies.").
+			Default(32).Advanced(),
 		service.NewDurationField("read_max_wait").
 			Description("The longest server-side wait of one poll. A change is never held back to fill a batch.").
 			Default("1s"),
@@ -50,7 +53,7 @@ func copyFields() []*service.ConfigField {
 			Description("Copy the existing documents on a fresh start. A collection that is added to the configuration later, or renamed onto a captured name, is copied too.").
 			Default(false),
 		service.NewIntField("snapshot_parallelism").
-			Description("How many `_id` ranges of a collection are read at once. Collections are read side by side too; at most 32 cursors are open in all.").
+			Description("How many `_id` ranges of a collection are read at once. Collections are read side by side too; at most 32 cursors, or `max_cursors`, are open in all.").
 			Default(1),
 		service.NewBoolField("snapshot_auto_bucket_sharding").
 			Description("`false` cuts ranges with `splitVector`, and with `$bucketAuto` over a sample where the server refuses that or the collection is clustered or has a collation. `true` uses only `$bucketAuto`.").

@@ -69,7 +69,7 @@ func (s *source) open(t *task, c engine.Open) error {
 	if _, err := t.give(opened); err != nil {
 		return err
 	}
-	for page := range stream.Pages(t.ctx) {
+	for page := range stream.Pages(t.ctx, c.SliceBytes) {
 		if page.Err != nil {
 			return page.Err
 		}

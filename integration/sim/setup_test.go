@@ -35,6 +35,7 @@ type setup struct {
 	snapshotOrder                   engine.SnapshotOrder
 	interval                        time.Duration
 	limit, bufferBytes, parallelism int
+	maxCursors                      int
 	patterns, controlEvents         bool
 	knownKeys, changedAt            bool
 	backfills, backfillFails        bool
@@ -63,7 +64,7 @@ func defaultSetup() setup {
 	return setup{
 		ids: 8, pageSize: 2, latency: 1, rarity: 1,
 		ordering: engine.OrderByDocument, snapshotOrder: engine.BeforeStream, interval: time.Second,
-		limit: 1000, bufferBytes: 64 << 20, parallelism: 1, batchesInFlight: 8,
+		limit: 1000, bufferBytes: 64 << 20, parallelism: 1, maxCursors: 32, batchesInFlight: 8,
 		expandedEvents: true, onDrop: engine.KeepRows, stopWhen: engine.Never, keyBytes: 1 << 30, leastStale: 1000, sealAt: 1,
 	}
 }
@@ -83,6 +84,7 @@ func randomSetup(r *rand.Rand) setup {
 		operates: r.IntN(4) > 0, editsFilter: r.IntN(4) == 0,
 		batchesInFlight: oneOf(r, 1, 3, 16), sink: oneOf(r, appliesAll, skipsRepeats, followsControlEvents),
 	}
+	s.maxCursors = oneOf(r, 1, 2, 32, 32)
 	if r.IntN(8) == 0 {
 		s.stopWhen = oneOf(r, engine.Copied, engine.CaughtUp)
 	}
@@ -111,7 +113,7 @@ func (s setup) options() engine.Options {
 		Snapshot: true, SnapshotOrder: s.snapshotOrder, OnGap: engine.Repair, KnownKeys: s.knownKeys,
 		KeyBytes: s.keyBytes, LeastStale: s.leastStale, OnDrop: s.onDrop, StopWhen: s.stopWhen,
 		Excluding: []string{privateName}, ControlEvents: s.controlEvents || s.sink == followsControlEvents,
-		Limit: s.limit, Ordering: s.ordering, ReplayNacks: true, Budget: engine.NewBudget(s.bufferBytes, s.parallelism),
+		Limit: s.limit, Ordering: s.ordering, ReplayNacks: true, Budget: engine.NewBudget(s.bufferBytes, s.parallelism, s.maxCursors),
 	}
 	if s.patterns {
 		opts.Scope.Names, opts.Scope.Patterns = nil, capturedPattern

@@ -16,6 +16,8 @@ type stream struct {
 	// next is the index of the next entry to read, and position lies before it.
 	next     int
 	position cdc.Position
+	// backlog is set while slices are read.
+	backlog *backlog
 	// ahead holds pages that were read, and looked up, before they were asked for.
 	ahead     []cdc.Page
 	described map[string]*cdc.Collection
@@ -100,21 +102,23 @@ func (s *stream) read() cdc.Page {
 	if s.next < src.oldest {
 		return cdc.Page{Err: &cdc.LostError{Position: s.position}}
 	}
+	r := s.nextReply()
 	var page cdc.Page
-	for ; s.next < len(src.history) && len(page.Changes) < s.p.w.setup.pageSize; s.next++ {
-		s.position = src.token(s.next)
-		page.Changes = append(page.Changes, s.resolve(&src.history[s.next])...)
+	for ; s.next < r.end; s.next++ {
+		isEvent := src.history[s.next].event.table != nil
+		s.p.w.require(!isEvent || len(r.events) > 0 && r.events[0] == s.next, "the slices lose or repeat an event at entry %d", s.next)
+		if s.position = src.token(s.next); isEvent {
+			page.Changes, r.events = append(page.Changes, s.resolve(&src.history[s.next])...), r.events[1:]
+		}
 	}
-	page.Position, page.Behind = s.position, s.next < len(src.history)
+	s.p.w.require(len(r.events) == 0, "the slices repeat the entries %v", r.events)
+	page.Position, page.Behind = s.position, r.behind
 	return page
 }
 
 // resolve turns an entry into changes, as update_lookup does.
 func (s *stream) resolve(v *version) []cdc.Change {
 	src, e := s.p.w.source, v.event
-	if e.table == nil {
-		return nil
-	}
 	c := cdc.Change{Operation: e.operation, Time: v.time, Token: []byte(s.position), Namespace: namespace(e.name), UUID: e.table.uuid}
 	if !e.operation.OnDocument() {
 		if e.to != "" {

@@ -55,7 +55,7 @@ func (f *follower) follow(meanwhile func()) (changes []cdc.Change, err error) {
 	f.history.Shards = stream.Shards()
 	meanwhile()
 	end := f.db.Now()
-	for page := range stream.Pages(f.t.Context()) {
+	for page := range stream.Pages(f.t.Context(), 1<<20) {
 		if page.Err != nil {
 			return changes, page.Err
 		}

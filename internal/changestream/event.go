@@ -35,9 +35,11 @@ type change struct {
 type page struct {
 	cdc.Page
 	events []change
-	// bytes is the size of the events, and readAt when they came.
-	bytes  int
-	readAt time.Time
+	// replied counts the events and fragments of the server's reply, and bytes is their size.
+	replied, bytes int
+	// readAt is when it came, and clusterTime the latest that it told of.
+	readAt      time.Time
+	clusterTime cdc.Time
 }
 
 func failed(err error) page { return page{Page: cdc.Page{Err: err}} }

@@ -74,22 +74,12 @@ func (s *Stream) checkHistory(ctx context.Context, after cdc.Position, p *page) 
 
 func (s *Stream) checkTopologyAndOplog(ctx context.Context, after cdc.Position) (other string, err error) {
 	at := after.Timestamp()
-	shards, err := s.src.Shards(ctx)
+	shards, removed, err := removedShard(ctx, s.src, s.history.Shards, at)
 	if err != nil {
 		return "", err
 	}
-	// A stream that has passed a removal has read all that the shard had.
-	if shards.Names != nil && (shards.ChangedAt.IsZero() || shards.ChangedAt.After(at)) {
-		// The log also has one that was added after the last cursor was opened.
-		removed, err := s.src.ShardsRemovedSince(ctx, after.Time())
-		if err != nil {
-			return "", err
-		}
-		for _, name := range slices.Concat(s.history.Shards, removed) {
-			if !slices.Contains(shards.Names, name) {
-				return fmt.Sprintf("shard %q has been removed, and its changes with it", name), nil
-			}
-		}
+	if removed != "" {
+		return fmt.Sprintf("shard %q has been removed, and its changes with it", removed), nil
 	}
 	s.history.Shards = shards.Names
 	if shards.ChangedAt.After(s.history.LastChange) {
@@ -107,6 +97,23 @@ func (s *Stream) checkTopologyAndOplog(ctx context.Context, after cdc.Position) 
 		return "its oplog has no entry at that time, as after a restore from a snapshot", nil
 	}
 	return "", err
+}
+
+// removedShard returns the shards, and the name of any that has been removed since a time.
+func removedShard(ctx context.Context, src *mongodb.Source, known []string, since cdc.Time) (shards mongodb.Shards, removed string, err error) {
+	shards, err = src.Shards(ctx)
+	// A stream that has passed a removal has read all that the shard had.
+	if err != nil || shards.Names == nil || !shards.ChangedAt.IsZero() && !shards.ChangedAt.After(since) {
+		return shards, "", err
+	}
+	// The log also has one that was added after the last cursor was opened.
+	logged, err := src.ShardsRemovedSince(ctx, time.Unix(int64(since.T), 0))
+	for _, name := range slices.Concat(known, logged) {
+		if !slices.Contains(shards.Names, name) {
+			return shards, name, err
+		}
+	}
+	return shards, "", err
 }
 
 func (s *Stream) checkLastChange(ctx context.Context, moved bool) (other string, err error) {

@@ -17,15 +17,17 @@ import (
 )
 
 const (
-	lookupsAtOnce = 4
+	mostQueries = 16
+	// queryIDs is the most _ids of one query, which has one of the server's threads.
+	queryIDs = 1000
 	// mostSearches ends the pursuit of a collection that is renamed again and again.
 	mostSearches = 3
 )
 
 var errTooLarge = errors.New("the documents exceed a page")
 
-// lookup finds the current documents of many changes with one query for each
-// collection. The server's own updateLookup runs one query for each event, on
+// lookup finds the current documents of many changes with a few queries, side
+// by side. The server's own updateLookup runs one query for each event, on
 // the stream's single thread.
 type lookup struct {
 	src *mongodb.Source
@@ -37,7 +39,7 @@ type lookup struct {
 
 func newLookup(src *mongodb.Source, target int) lookup {
 	return lookup{
-		src: src, limit: 2 * target, sizer: mongodb.NewSizer(target, src.BatchSize),
+		src: src, limit: 2 * target, sizer: mongodb.NewSizer(target, (pagesAhead+1)*src.BatchSize),
 		locator: &locator{src: src, moved: map[identity]location{}},
 	}
 }
@@ -51,13 +53,18 @@ type documents struct {
 // wanted is one collection's share of a lookup.
 type wanted struct {
 	ids []bson.RawValue
-	// first is the time of the first change.
-	first     bson.Timestamp
+	// since is the time of the first change.
+	since     bson.Timestamp
 	keyFields []string
 	// slots maps a comparable _id to its index in ids and in matches.
 	slots   map[string]int
 	matches [][]bson.Raw
-	slab    mongodb.Slab
+}
+
+// query is the slots of a wanted from first up to end.
+type query struct {
+	*wanted
+	first, end int
 }
 
 // of returns the documents that have a change's _id: one or none, except where
@@ -90,9 +97,13 @@ func (l *lookup) prefix(ctx context.Context, changes []change, needed func(*chan
 			return size.Add(int64(len(doc))) <= int64(l.limit) || ids == 1
 		}
 		group, groupCtx := errgroup.WithContext(ctx)
-		group.SetLimit(lookupsAtOnce)
+		group.SetLimit(min(mostQueries, l.src.MaxCursors))
 		for collection, w := range found.byCollection {
-			group.Go(func() error { return l.fetch(groupCtx, collection, after, w, fits) })
+			w.matches = make([][]bson.Raw, len(w.ids))
+			for first, step := 0, min(queryIDs, l.src.BatchSize); first < len(w.ids); first += step {
+				q := query{wanted: w, first: first, end: min(first+step, len(w.ids))}
+				group.Go(func() error { return l.fetch(groupCtx, collection, after, q, fits) })
+			}
 		}
 		err := group.Wait()
 		if errors.Is(err, errTooLarge) {
@@ -125,7 +136,7 @@ func gather(changes []change, needed func(*change) bool, most int) (n, ids int, 
 			break
 		}
 		if w == nil {
-			w = &wanted{slots: map[string]int{}, first: c.Time, keyFields: cdc.FieldNames(c.Key)}
+			w = &wanted{slots: map[string]int{}, since: c.Time, keyFields: cdc.FieldNames(c.Key)}
 			found.byCollection[c.identity()] = w
 		}
 		w.slots[string(found.scratch)] = len(w.ids)
@@ -137,9 +148,9 @@ func gather(changes []change, needed func(*change) bool, most int) (n, ids int, 
 
 // fetch reads from the collection that the changes were made in, whatever its name
 // is by now. It never reads from another that has taken the name.
-func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Timestamp, w *wanted, fits func(bson.Raw) bool) error {
+func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Timestamp, q query, fits func(bson.Raw) bool) error {
 	for searches := 0; ; searches++ {
-		w.matches = make([][]bson.Raw, len(w.ids))
+		clear(q.matches[q.first:q.end])
 		at := l.locator.last(collection)
 		if at.dropped {
 			return nil
@@ -150,17 +161,17 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 		// What is written under a later name may be excluded under that name alone.
 		var excluded *exclude.Paths
 		if at.name != collection.name {
-			excluded = l.src.Exclusions.Of(at.name.Collection).Union(l.src.Exclusions.Of(at.laterNames...)).Keeping(w.keyFields)
+			excluded = l.src.Exclusions.Of(at.name.Collection).Union(l.src.Exclusions.Of(at.laterNames...)).Keeping(q.keyFields)
 		}
 		// One more than can match tells the server that no second reply is needed.
-		opts := options.Find().SetBatchSize(int32(len(w.ids)) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
-		query := mongodb.Query{Namespace: at.name, FilteredAs: collection.name.Collection, After: after, Filter: mongodb.AnyID(w.ids), Options: opts}
-		err := l.src.FindIn(ctx, at.uuid, query, func(cursor *mongo.Cursor) error { return w.keep(ctx, cursor, excluded, fits) })
+		opts := options.Find().SetBatchSize(int32(q.end-q.first) + 1) //nolint:gosec // A reply holds far fewer than 2^31 events.
+		find := mongodb.Query{Namespace: at.name, FilteredAs: collection.name.Collection, After: after, Filter: mongodb.AnyID(q.ids[q.first:q.end]), Options: opts}
+		err := l.src.FindIn(ctx, at.uuid, find, func(cursor *mongo.Cursor) error { return q.keep(ctx, cursor, excluded, fits) })
 		if err == nil {
 			return nil
 		}
 		if errors.Is(err, cdc.ErrReplaced) && searches < mostSearches {
-			err = l.locator.search(ctx, collection, w.first)
+			err = l.locator.search(ctx, collection, q.since)
 		}
 		if err != nil && l.src.Filters.Of(collection.name.Collection) != nil {
 			err = fmt.Errorf("%w; if its entry in filters fails on a document, mend the document or edit the filter", err)
@@ -172,16 +183,17 @@ func (l *lookup) fetch(ctx context.Context, collection identity, after bson.Time
 }
 
 // keep files a cursor's documents under their _ids.
-func (w *wanted) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclude.Paths, fits func(bson.Raw) bool) error {
-	firsts := make([]bson.Raw, len(w.ids))
+func (q query) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclude.Paths, fits func(bson.Raw) bool) error {
+	firsts := make([]bson.Raw, q.end-q.first)
+	var slab mongodb.Slab
 	var id []byte
 	for cursor.Next(ctx) {
 		if !fits(cursor.Current) {
 			return errTooLarge
 		}
 		id = cdc.AppendComparable(id[:0], cdc.ID(cursor.Current))
-		slot, ok := w.slots[string(id)]
-		if !ok {
+		slot, ok := q.slots[string(id)]
+		if !ok || slot < q.first || slot >= q.end {
 			// A collation can match another _id, which is another document.
 			continue
 		}
@@ -189,10 +201,10 @@ func (w *wanted) keep(ctx context.Context, cursor *mongo.Cursor, excluded *exclu
 		if err != nil {
 			return err
 		}
-		if w.matches[slot] == nil {
-			w.matches[slot] = firsts[slot : slot : slot+1]
+		if q.matches[slot] == nil {
+			q.matches[slot] = firsts[slot-q.first:][:0:1]
 		}
-		w.matches[slot] = append(w.matches[slot], w.slab.Keep(doc))
+		q.matches[slot] = append(q.matches[slot], slab.Keep(doc))
 	}
 	return nil
 }

@@ -21,12 +21,21 @@ type resolver struct {
 	lookup lookup
 	// refreshedAt holds a cluster time that a description is at least as new as.
 	refreshedAt map[cdc.Namespace]cdc.Time
+	// lookedUp says that the last page needed a lookup. The next are then joined, up to joinBytes.
+	lookedUp  bool
+	joinBytes int
 	// emit reports whether more pages should follow.
 	emit func(page) bool
 }
 
 func newResolver(src *mongodb.Source, pageBytes int, emit func(page) bool) *resolver {
-	return &resolver{src: src, lookup: newLookup(src, pageBytes), refreshedAt: map[cdc.Namespace]cdc.Time{}, emit: emit}
+	return &resolver{src: src, lookup: newLookup(src, lookupPages*pageBytes), joinBytes: pageBytes, refreshedAt: map[cdc.Namespace]cdc.Time{}, emit: emit}
+}
+
+// wantsMore reports whether a page is short, or likely to need a lookup that has room for more.
+func (r *resolver) wantsMore(p *page) bool {
+	const short = 128 << 10
+	return p.bytes <= short || r.lookedUp && p.bytes < r.joinBytes
 }
 
 // resolve emits a page, in several parts if its documents are large, and
@@ -44,6 +53,7 @@ func (r *resolver) resolve(ctx context.Context, p page) bool {
 		if err != nil {
 			return r.emit(failed(err))
 		}
+		r.lookedUp = len(found.byCollection) > 0
 		part := p.Page
 		part.Changes, changes = r.complete(changes[:n], found), changes[n:]
 		if len(changes) > 0 || fault != nil {

@@ -10,13 +10,17 @@ import (
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// pagesAhead keeps the server's stream busy through an uneven lookup. With those,
-// about twelve pages of events and of documents wait between the server and the encoder.
-const pagesAhead = 4
+const (
+	// pagesAhead keeps the server's stream busy through a lookup, and then makes up the next.
+	pagesAhead = 4
+	// lookupPages is the size of a lookup's documents, in pages.
+	lookupPages = 3
+)
 
 // Pages yields pages until ctx ends or one of them carries an error. The server
 // fills the next page while the last is looked up and the one before is encoded.
-func (s *Stream) Pages(ctx context.Context) iter.Seq[cdc.Page] {
+// A backlog is read ahead in slices, up to sliceBytes.
+func (s *Stream) Pages(ctx context.Context, sliceBytes int) iter.Seq[cdc.Page] {
 	return func(yield func(cdc.Page) bool) {
 		var stages sync.WaitGroup
 		defer stages.Wait()
@@ -26,16 +30,13 @@ func (s *Stream) Pages(ctx context.Context) iter.Seq[cdc.Page] {
 		read, resolved := make(chan page, pagesAhead), make(chan page)
 		stages.Go(func() {
 			defer close(read)
-			p := s.first
-			for s.first = (page{}); send(ctx, read, p); {
-				p = s.read(ctx)
-			}
+			s.readInto(ctx, read, newSlicer(s, sliceBytes, &stages))
 		})
 		stages.Go(func() {
 			defer close(resolved)
 			r := newResolver(s.src, s.pageBytes, func(p page) bool { return sendWhenTaken(ctx, resolved, p) })
 			for first := range read {
-				for _, p := range joinWaiting(first, read) {
+				for _, p := range joinWaiting(first, read, r.wantsMore) {
 					if !r.resolve(ctx, p) {
 						return
 					}
@@ -50,20 +51,35 @@ func (s *Stream) Pages(ctx context.Context) iter.Seq[cdc.Page] {
 	}
 }
 
-// joinWaiting adds to a short page those that already wait behind it, so that
-// under steady writes they share one lookup and do not queue for one each. A
-// page with an error stays apart.
-func joinWaiting(p page, waiting <-chan page) []page {
-	const short = 128 << 10
-	for p.Err == nil && p.bytes <= short && len(waiting) > 0 {
+func (s *Stream) readInto(ctx context.Context, to chan<- page, z *slicer) {
+	p := s.first
+	for s.first = (page{}); ; p = s.read(ctx) {
+		// The next stage changes the events, so they are looked at first.
+		reader := z.after(&p)
+		if !send(ctx, to, p) || reader != nil && z.run(ctx, reader, to) != nil {
+			return
+		}
+	}
+}
+
+// joinWaiting adds to a page those that already wait behind it, while it wants
+// more. They then share one lookup, and its round trip. A page with an error stays apart.
+func joinWaiting(first page, waiting <-chan page, wantsMore func(*page) bool) []page {
+	p, parts := first, [][]change{first.events}
+	var apart []page
+	for len(parts) <= pagesAhead && p.Err == nil && apart == nil && len(waiting) > 0 && wantsMore(&p) {
 		next := <-waiting
 		if next.Err != nil {
-			return []page{p, next}
+			apart = []page{next}
+			continue
 		}
-		next.events, next.bytes, next.Stall = slices.Concat(p.events, next.events), p.bytes+next.bytes, cmp.Or(next.Stall, p.Stall)
-		p = next
+		next.bytes, next.Stall = p.bytes+next.bytes, cmp.Or(next.Stall, p.Stall)
+		p, parts = next, append(parts, next.events)
 	}
-	return []page{p}
+	if len(parts) > 1 {
+		p.events = slices.Concat(parts...)
+	}
+	return append([]page{p}, apart...)
 }
 
 // send reports whether more pages should follow. It drops an idle page that

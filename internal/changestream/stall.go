@@ -61,9 +61,7 @@ func (s *Stream) judge(ctx context.Context, p *page, moved bool, took time.Durat
 	if w.length += took; moved {
 		*w = standstill{}
 	}
-	if s.session != nil {
-		s.clock.hear(s.session.ClusterTime(), p.readAt)
-	}
+	s.clock.hear(p.clusterTime, p.readAt)
 	// Through mongos a check asks nothing, so it need not wait.
 	if w.length >= w.checkedAt+checkEvery || s.src.Mongos && w.length >= checkEvery {
 		member, others := s.place.route.Trace.Last()
@@ -76,17 +74,21 @@ func (s *Stream) judge(ctx context.Context, p *page, moved bool, took time.Durat
 			w.movedAt = w.length
 		}
 	}
-
-	// The position of an idle replica set is its last write, however old.
-	p.AsOf = s.position.Time()
-	if !p.Behind && !w.stalled && !s.src.Mongos && !s.clock.latest.After(s.position.Timestamp()) {
-		p.AsOf = p.readAt
-	}
-	if !p.Behind && !w.stalled {
-		// A later change would end the next poll at once.
-		p.AsOf = p.AsOf.Add(s.src.MaxWait)
-	}
+	p.AsOf = s.asOf(p)
 	return stuck
+}
+
+func (s *Stream) asOf(p *page) time.Time {
+	at := p.Position.Time()
+	if p.Behind || s.standstill.stalled {
+		return at
+	}
+	// The position of an idle replica set is its last write, however old.
+	if !s.src.Mongos && !s.clock.latest.After(p.Position.Timestamp()) {
+		at = p.readAt
+	}
+	// A later change would end the next poll at once.
+	return at.Add(s.src.MaxWait)
 }
 
 func (s *Stream) mayMove(found cause) bool {
@@ -143,9 +145,7 @@ type clusterClock struct {
 	heardAt time.Time
 }
 
-func (c *clusterClock) hear(gossip bson.Raw, at time.Time) {
-	var heard bson.Timestamp
-	heard.T, heard.I, _ = gossip.Lookup("$clusterTime", "clusterTime").TimestampOK()
+func (c *clusterClock) hear(heard bson.Timestamp, at time.Time) {
 	if heard.After(c.latest) {
 		c.latest, c.heardAt = heard, at
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -17,10 +16,8 @@ import (
 
 // Stream is an open change stream. It is not safe for concurrent use.
 type Stream struct {
-	src    *mongodb.Source
-	cursor *mongo.ChangeStream
-	// session is the cursor's. It has heard the cluster time of each reply.
-	session    *mongo.Session
+	src        *mongodb.Source
+	cursor     *cursor
 	place      placement
 	standstill standstill
 	began      cdc.Position
@@ -29,9 +26,8 @@ type Stream struct {
 	// position lies after the last whole event that was read.
 	position cdc.Position
 	// byTime is set while the cursor was opened at position's cluster time.
-	byTime    bool
-	sizer     mongodb.Sizer
-	fragments assembler
+	byTime bool
+	sizer  mongodb.Sizer
 	// timeout replaces the URL's timeoutMS once a poll has outlasted that.
 	timeout time.Duration
 	// resumes counts the polls in a row in which the driver replaced the cursor.
@@ -97,23 +93,9 @@ func (s *Stream) openAfter(ctx context.Context, after cdc.Position) error {
 // Close releases the server's cursor.
 func (s *Stream) Close(ctx context.Context) {
 	if s.cursor != nil {
-		mongodb.Release(ctx, s.cursor.Close)
+		s.cursor.close(ctx)
 		s.cursor = nil
 	}
-	if s.session != nil {
-		s.session.EndSession(ctx)
-		s.session = nil
-	}
-}
-
-// kill ends a cursor whose poll was cancelled. The driver tries that with the
-// cancelled context, and then forgets the cursor.
-func (s *Stream) kill(ctx context.Context, cursorID int64) {
-	member, _ := s.place.route.Trace.Last()
-	command := bson.D{{Key: "killCursors", Value: "$cmd.aggregate"}, {Key: "cursors", Value: bson.A{cursorID}}}
-	mongodb.Release(connection.Route{Only: member}.On(ctx), func(ctx context.Context) error {
-		return s.src.Database.RunCommand(ctx, command).Err()
-	})
 }
 
 // read returns the server's next reply as a page.
@@ -154,61 +136,19 @@ func (s *Stream) poll(ctx context.Context) (page, error) {
 		return page{}, err
 	}
 	cursorID := s.cursor.ID()
-
-	asked, slab := s.sizer.Next(), mongodb.Slab{}
-	s.cursor.SetBatchSize(s.sizer.BatchSize())
-	var p page
-	var last change
-	events := 0
-	for s.cursor.TryNext(ctx) {
-		left := s.cursor.RemainingBatchLength()
-		if events++; events == 1 {
-			p.events = make([]change, 0, left+1)
-		}
-		c := parse(slab.Keep(s.cursor.Current), &last)
-		if c.split != nil || s.fragments.open() {
-			event, err := s.fragments.add(c.Event, c.split)
-			if err != nil {
-				return page{}, err
-			}
-			c = parse(event, &last)
-		}
-		if c.Event != nil {
-			last, p.events = c, append(p.events, c)
-		}
-		if left == 0 {
-			break
-		}
+	p, err := s.cursor.poll(ctx, s.place.route.Trace, s.sizer.BatchSize())
+	if err == nil {
+		err = s.countResume(cursorID)
 	}
-	if err := s.cursor.Err(); err != nil {
-		if ctx.Err() != nil {
-			s.kill(ctx, cursorID)
-		}
+	if err != nil {
 		return page{}, err
 	}
-	if err := s.countResume(cursorID); err != nil {
-		return page{}, err
+	s.sizer.Observe(p.replied, p.bytes)
+	if p.Position > s.position {
+		s.position, s.byTime = p.Position, false
 	}
-	s.sizer.Observe(events, slab.Bytes)
-
-	reached := positionOf(s.cursor)
-	if s.fragments.open() {
-		reached = last.Position()
-	}
-	if reached > s.position {
-		s.position, s.byTime = reached, false
-	}
-	const halfReply = 8 << 20 // a reply this large may have been cut at 16 MB
-	p.Position, p.readAt, p.bytes = s.position, time.Now(), slab.Bytes
-	p.Behind = events >= asked || slab.Bytes >= halfReply || s.fragments.open() || s.src.Mongos && p.endsLongAgo()
+	p.Position = s.position
 	return p, nil
-}
-
-// endsLongAgo reports whether the page's last change is old. mongos replies with
-// what its shards have sent so far, so a short reply does not mean that it has caught up.
-func (p *page) endsLongAgo() bool {
-	const old = 5 * time.Second
-	return len(p.events) > 0 && p.readAt.Sub(time.Unix(int64(p.events[len(p.events)-1].Time.T), 0)) > old
 }
 
 func (s *Stream) ensureCursor(ctx context.Context) (err error) {
@@ -222,15 +162,10 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 	} else {
 		opts.SetStartAfter(s.position.Token())
 	}
-	s.fragments = assembler{}
-	s.Close(ctx)
-	if s.session, err = s.src.Database.Client().StartSession(options.Session().SetCausalConsistency(false)); err != nil {
-		return err
-	}
 	src := s.src
 	if s.place.onDetour() {
 		src = src.OnAnyMember()
 	}
-	s.cursor, err = watch(mongo.NewSessionContext(ctx, s.session), src, opts, s.trim...)
+	s.cursor, err = openCursor(ctx, src, opts, s.trim)
 	return err
 }

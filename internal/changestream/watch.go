@@ -39,12 +39,8 @@ func splitsEvents(v mongodb.Version) bool {
 // in their databases, and the event that ends a cursor.
 func filter(scope cdc.Scope) bson.D {
 	either := bson.A{bson.D{{Key: "operationType", Value: bson.D{{Key: "$in", Value: bson.A{cdc.Drop, cdc.Rename, cdc.DropDatabase, "invalidate"}}}}}}
-	// The server tries $in as one pattern for each name, and an expression as one list.
-	const fewNames = 32
-	if len(scope.Names) > fewNames {
-		either = append(either, bson.M{"$expr": bson.M{"$in": bson.A{"$ns.coll", bson.M{"$literal": scope.Names}}}})
-	} else if len(scope.Names) > 0 {
-		either = append(either, bson.D{{Key: "ns.coll", Value: bson.D{{Key: "$in", Value: scope.Names}}}})
+	if len(scope.Names) > 0 {
+		either = append(either, named(scope))
 	}
 	if pattern := scope.Patterns.PCRE(); pattern != "" {
 		either = append(either, bson.D{{Key: "ns.coll", Value: bson.Regex{Pattern: pattern}}})
@@ -55,4 +51,18 @@ func filter(scope cdc.Scope) bson.D {
 		match = append(match, bson.E{Key: "$and", Value: bson.A{bson.M{"$or": bson.A{bson.M{"ns.db": databases}, bson.M{"to.db": databases}}}}})
 	}
 	return match
+}
+
+// named matches the collections that are listed by name. The server compares a whole
+// namespace fastest, but tries one after another, where it looks into a set at once.
+func named(scope cdc.Scope) bson.M {
+	const few = 4
+	if len(scope.Names) > few || len(scope.Databases.Texts) > 0 {
+		return bson.M{"$expr": bson.M{"$setIsSubset": bson.A{bson.A{"$ns.coll"}, bson.M{"$literal": scope.Names}}}}
+	}
+	var namespaces bson.A
+	for _, name := range scope.Names {
+		namespaces = append(namespaces, bson.D{{Key: "db", Value: scope.Database}, {Key: "coll", Value: name}})
+	}
+	return bson.M{"ns": bson.M{"$in": namespaces}}
 }

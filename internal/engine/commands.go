@@ -37,9 +37,9 @@ type (
 		Shards     []string
 		// Review asks for the checks of the configuration that are made once, and
 		// Backfills holds those whose filters are to be tried.
-		Review    bool
-		Backfills []Backfill
-		PageBytes int
+		Review                bool
+		Backfills             []Backfill
+		PageBytes, SliceBytes int
 	}
 	// Describe describes a collection for a copy's turn. Unless it has the UUID
 	// Planned, it is also cut into at most Ranges ranges, if it exists.

@@ -35,11 +35,11 @@ func (t *turn) cursor(task Task) *cursor {
 // openCursors reads those of a job's ranges whose pages fit in the bytes that are
 // left, and returns what is left then. A page has one document at least, so large
 // documents leave room for fewer cursors.
-func (e *Engine) openCursors(j *job, job checkpoint.Job, left int) int {
+func (e *Engine) openCursors(j *job, job checkpoint.Job, pageBytes, left int) int {
 	d, budget := j.described, e.opts.Budget
 	after := cdc.Later(e.turn.after, job.Started)
 	origin := &cdc.Origin{Collection: d.Collection, Reason: job.Reason, Backfill: job.Label(), Started: job.Started, After: after}
-	scan := Scan{Collection: d.Collection, After: cdc.Later(after, j.met.SeenAt), PageBytes: budget.copyPage(), AverageBytes: d.AverageBytes}
+	scan := Scan{Collection: d.Collection, After: cdc.Later(after, j.met.SeenAt), PageBytes: pageBytes, AverageBytes: d.AverageBytes}
 	if b := e.backfillOf(job.JobID); b != nil {
 		scan.Filter = b.Filter
 	} else if job.Query != nil {

@@ -56,7 +56,7 @@ func (e *Engine) connect() {
 	if l.status != closed || !e.due(l.retryAt) {
 		return
 	}
-	c := Open{After: e.emitted.Position, Review: l.start != nil, PageBytes: e.opts.Budget.StreamPage}
+	c := Open{After: e.emitted.Position, Review: l.start != nil, PageBytes: e.opts.Budget.StreamPage, SliceBytes: e.opts.Budget.Slices}
 	switch {
 	case l.lost != nil:
 		if err := e.opts.RefuseGap(e.emitted, l.lost, e.now); err != nil {

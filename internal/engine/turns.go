@@ -136,11 +136,12 @@ func (e *Engine) beginJobsTurn() {
 	e.turn = turn{owner: jobsTurn, began: e.now, after: after, until: e.now.Add(length), askedAt: e.now}
 	e.turn.jobs = slices.DeleteFunc(slices.Clone(e.jobs.active), func(j *job) bool { return j.described == nil })
 
-	left := e.opts.Budget.CopyPages
+	budget := e.opts.Budget
+	left, pageBytes := budget.CopyPages, budget.copyPage(len(e.turn.jobs)*budget.Ranges)
 	for _, j := range e.turn.jobs {
 		job := e.plan(j, after)
 		e.watch(job)
-		left = e.openCursors(j, job, left)
+		left = e.openCursors(j, job, pageBytes, left)
 	}
 	for _, k := range checks {
 		e.beginChecking(k)

@@ -1,5 +1,7 @@
 package mongodb
 
+import "cmp"
+
 // Sizer picks the batch size at which a page stays near a target in bytes. A
 // server limits its replies only by count and at 16 MB, so the size of the
 // documents last seen has to stand in for that of the next.
@@ -21,7 +23,10 @@ func (z *Sizer) Observe(documents, bytes int) {
 }
 
 // Next returns how many documents to ask for.
-func (z *Sizer) Next() int { return max(1, min(z.most, z.target/max(1, z.average))) }
+func (z *Sizer) Next() int {
+	const usual = 1 << 10
+	return max(1, min(z.most, z.target/cmp.Or(z.average, usual)))
+}
 
 // BatchSize is Next as the driver takes it.
 func (z *Sizer) BatchSize() int32 { return int32(z.Next()) }

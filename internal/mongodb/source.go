@@ -44,6 +44,10 @@ type Options struct {
 	// BatchSize is the most documents of a reply, and MaxWait the longest poll.
 	BatchSize int
 	MaxWait   time.Duration
+	// BatchGrows lets New raise BatchSize, so that a reply is worth a long round trip.
+	BatchGrows bool
+	// MaxCursors bounds the cursors of the stream, and the queries of a lookup.
+	MaxCursors int
 }
 
 // Source is one connection's view of the deployment. It is safe for concurrent use.
@@ -88,8 +92,14 @@ func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, erro
 	var build struct {
 		Version []int `bson:"versionArray"`
 	}
+	asked := time.Now()
 	if err := s.Command(ctx, s.Database.Name(), bson.D{{Key: "buildInfo", Value: 1}}, &build); err != nil {
 		return nil, fmt.Errorf("cannot ask MongoDB for its version: %w", err)
+	}
+	if s.BatchGrows {
+		// The server then takes about as long to fill a reply as the network to carry it.
+		const perDocument, most = 2 * time.Microsecond, 20_000
+		s.BatchSize = max(s.BatchSize, int(min(time.Since(asked)/perDocument, most)))
 	}
 	copy(s.Version[:], build.Version)
 	s.Mongos = deployment.Mongos()

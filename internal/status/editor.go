@@ -188,7 +188,7 @@ func (e *editor) rewind(ctx context.Context, to time.Time) error {
 func (e *editor) positionAt(ctx context.Context, state *checkpoint.State, at time.Time) (cdc.Position, error) {
 	source := e.conf.Source
 	// One short poll shows whether a stream can be read.
-	source.BatchSize, source.MaxWait = 1, 100*time.Millisecond
+	source.BatchSize, source.BatchGrows, source.MaxWait = 1, false, 100*time.Millisecond
 	client, err := source.Connection.Open(ctx)
 	if err != nil {
 		return cdc.NoPosition, err

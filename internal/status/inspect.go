@@ -34,7 +34,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 		r.StopWhen = string(conf.Engine.StopWhen)
 	}
 	// One short poll shows whether a stream can be read.
-	conf.Source.BatchSize, conf.Source.MaxWait = 1, 100*time.Millisecond
+	conf.Source.BatchSize, conf.Source.BatchGrows, conf.Source.MaxWait = 1, false, 100*time.Millisecond
 
 	state := r.readCheckpoint(ctx, conf, pipeline)
 	conf.Source.Own.Include(connection.OwnOf(pipeline))

@@ -1,0 +1,169 @@
+package topology_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/mongocdc/mongocdc/integration/harness"
+)
+
+// sliced returns a pipeline, stopped at the present, whose slices have a few dozen events.
+func sliced(db *harness.Database, fields string) *harness.Pipeline {
+	p := pipeline(db, `{stream_snapshot: false, read_batch_size: 7, buffer_bytes: 512KiB, checkpoint_limit: 20}`)
+	p.Set(fields)
+	p.Start()
+	p.WaitCopied()
+	p.Stop()
+	return p
+}
+
+// writeBacklog makes single writes, bulks and transactions, of which some are longer
+// than a slice, on both sides of zone 100 and beside writes that are not captured.
+func writeBacklog(db *harness.Database, firstID int) {
+	id := firstID
+	docs := func(n int) (list []any) {
+		for range n {
+			id++
+			list = append(list, bson.D{{Key: "_id", Value: id}, {Key: "zone", Value: id * 37 % 200}, {Key: "n", Value: 0}})
+		}
+		return list
+	}
+	for round := range 6 {
+		since := bson.M{"_id": bson.M{"$gt": id}}
+		db.Insert("c", docs(40)...)
+		db.Update("c", since, incrementN)
+		db.Insert("other", docs(30)...)
+		inserted := docs(3 + round%3*50)
+		db.Transact(func(ctx context.Context) error {
+			_, err := db.Collection("c").InsertMany(ctx, inserted)
+			return err
+		})
+		db.Delete("c", bson.M{"_id": id})
+	}
+}
+
+func streamCursors(t *testing.T, db *harness.Database) (n int) {
+	t.Helper()
+	cursor, err := db.Client().Database("admin").Aggregate(t.Context(), bson.A{
+		bson.M{"$currentOp": bson.M{"idleCursors": true, "allUsers": true, "localOps": true}},
+		bson.M{"$match": bson.M{"ns": db.Name() + ".$cmd.aggregate", "cursor": bson.M{"$exists": true}}},
+	})
+	require.NoError(t, err)
+	for cursor.Next(t.Context()) {
+		n++
+	}
+	require.NoError(t, cursor.Err())
+	return n
+}
+
+func waitCursors(t *testing.T, db *harness.Database, least, most int) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if n := streamCursors(t, db); n < least || n > most {
+			return fmt.Errorf("%d cursors are open", n)
+		}
+		return nil
+	})
+}
+
+// startInSlices leaves a pipeline blocked, with several cursors open.
+func startInSlices(t *testing.T, db *harness.Database, p *harness.Pipeline) {
+	t.Helper()
+	p.Sink.BlockAfter(50)
+	p.Start()
+	p.Sink.WaitBlocked()
+	waitCursors(t, db, 2, 4)
+}
+
+func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
+	for name, open := range map[string]func(*testing.T) *harness.Database{
+		"sharded": newByZone,
+		"replica set": func(t *testing.T) *harness.Database {
+			t.Helper()
+			t.Parallel()
+			db := harness.NewDatabase(t, harness.OneMember)
+			if db.Server.AtLeast(6, 0) {
+				db.Run(`{"create": "c", "changeStreamPreAndPostImages": {"enabled": true}}`)
+			}
+			return db
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := open(t)
+			mode := "document_mode: partial_update"
+			if db.Server.AtLeast(6, 0) {
+				mode = "document_mode: pre_and_post_images"
+			}
+			one, several := sliced(db, "{max_cursors: 1, "+mode+"}"), sliced(db, mode)
+			writeBacklog(db, 0)
+			// With its two images, this update is split.
+			db.Insert("c", bson.M{"_id": -1, "zone": 1, "n": 0, "text": strings.Repeat("x", 9<<20)})
+			db.Update("c", `{"_id": -1}`, incrementN)
+			writeBacklog(db, 10_000)
+
+			one.Sink.BlockAfter(50)
+			one.Start()
+			one.Sink.WaitBlocked()
+			require.LessOrEqual(t, streamCursors(t, db), 1)
+			one.Sink.Release()
+			want := one.WaitCaughtUp()
+			one.Stop()
+
+			startInSlices(t, db, several)
+			several.Sink.Release()
+			got := several.WaitCaughtUp()
+			require.Equal(t, want.Meta("event_id"), got.Meta("event_id"))
+			require.NoError(t, several.Replica.Diff("c"))
+			waitCursors(t, db, 1, 1)
+			several.Stop()
+			waitCursors(t, db, 0, 0)
+		})
+	}
+}
+
+func TestSlicesThatFailLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	const unknownError, hostUnreachable = 8, 6
+	for name, failure := range map[string]harness.Failure{
+		"none opens":         {Commands: []string{"aggregate"}, Code: unknownError, Times: 4},
+		"the driver resumes": {Commands: []string{"getMore"}, Code: hostUnreachable, Labels: []string{"ResumableChangeStreamError"}, Times: 2},
+		"connections close":  {Commands: []string{"getMore"}, CloseConnection: true, Times: 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db := harness.NewDatabase(t, harness.OneMember)
+			one, several := sliced(db, "max_cursors: 1"), sliced(db, "{}")
+			writeBacklog(db, 0)
+			one.Start()
+			want := one.WaitCaughtUp()
+			one.Stop()
+
+			startInSlices(t, db, several)
+			failing := db.FailCommand(failure)
+			several.Sink.Release()
+			failing.WaitHit()
+			require.Equal(t, want.Meta("event_id"), several.WaitCaughtUp().Meta("event_id"))
+		})
+	}
+}
+
+func TestARestoreBetweenTwoSlicesIsRepaired(t *testing.T) {
+	t.Parallel()
+	db := harness.NewPrivateDatabase(t, harness.OneMember)
+	db.Insert("c", `{"_id": 0}`)
+	restore := backUp(t, db.Server.Members[0])
+	p := sliced(db, "stream_snapshot: true")
+	writeBacklog(db, 0)
+	startInSlices(t, db, p)
+
+	restore()
+	writeBacklog(db, 10_000)
+	p.Sink.Release()
+	p.WaitLog("another history")
+	p.WaitConverged("c")
+}

@@ -1,0 +1,122 @@
+package changestream
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/mongocdc/mongocdc/internal/cdc"
+	"github.com/mongocdc/mongocdc/internal/slicing"
+)
+
+const (
+	// mostSlices keeps the encoder busy: a cursor gives about a third of what that takes.
+	mostSlices = 4
+	// changeBytes is about the memory of a change beside its event.
+	changeBytes = 512
+)
+
+// Len returns the number of events.
+func (p *page) Len() int { return len(p.events) }
+
+// At returns the position of an event.
+func (p *page) At(i int) cdc.Position { return p.events[i].Position() }
+
+func (p *page) reply() slicing.Reply[*page] {
+	return slicing.Reply[*page]{Events: p, Bytes: p.bytes + changeBytes*len(p.events), Behind: p.Behind, Now: p.clusterTime}
+}
+
+// slicer carries out what a slicing.Reader decides, while the stream is behind.
+type slicer struct {
+	stream  *Stream
+	limits  slicing.Limits
+	workers *sync.WaitGroup
+	// seats has one for each cursor that is open or closing. The stream's own holds one.
+	seats *semaphore.Weighted
+}
+
+func newSlicer(s *Stream, bytes int, workers *sync.WaitGroup) *slicer {
+	seats := semaphore.NewWeighted(int64(s.src.MaxCursors))
+	seats.TryAcquire(1)
+	return &slicer{stream: s, limits: slicing.Limits{Cursors: min(s.src.MaxCursors, mostSlices), Bytes: bytes}, workers: workers, seats: seats}
+}
+
+// after returns a Reader that goes on after the stream's last page, or nil if its
+// own cursor will do or is in the middle of a recovery. A new cursor lacks the
+// changes of a removed shard without a sign, so the shards must be known.
+func (z *slicer) after(last *page) *slicing.Reader[*page] {
+	s := z.stream
+	recovering := s.cursor == nil || s.byTime || s.searchDue || s.timeout > 0 || s.place.onDetour()
+	if !last.Behind || len(last.events) == 0 || recovering || s.src.Mongos && s.history.Shards == nil {
+		return nil
+	}
+	if reader := slicing.New(z.limits, last.reply()); reader.Pays() {
+		return reader
+	}
+	return nil
+}
+
+// run sends a Reader's pages, and leaves the stream just after the last. It fails
+// only when ctx ends.
+func (z *slicer) run(ctx context.Context, reader *slicing.Reader[*page], to chan<- page) error {
+	s, replies := z.stream, make(chan sliceReply)
+	open := map[slicing.Cursor]*slice{slicing.First: z.start(ctx, s.cursor, replies)}
+	s.cursor = nil
+	defer func() {
+		for _, c := range open {
+			c.end()
+		}
+	}()
+	for ctx.Err() == nil {
+		for _, id := range reader.Closed() {
+			open[id].end()
+			delete(open, id)
+		}
+		if reader.Done() {
+			for _, left := range open {
+				s.cursor, left.cursor, left.kept = left.cursor, nil, true
+				s.checkedCursor = s.cursor.ID()
+				return nil
+			}
+			return z.seats.Acquire(ctx, 1)
+		}
+		for _, poll := range reader.Polls(s.sizer.Next()) {
+			if open[poll.Cursor] == nil {
+				open[poll.Cursor] = z.start(ctx, nil, replies)
+			}
+			open[poll.Cursor].polls <- poll
+		}
+		z.await(ctx, reader, replies, to)
+	}
+	return ctx.Err()
+}
+
+// await passes on one page or takes one reply, whichever is possible first.
+func (z *slicer) await(ctx context.Context, reader *slicing.Reader[*page], replies <-chan sliceReply, to chan<- page) {
+	s, p, lastChange := z.stream, page{}, z.stream.history.LastChange
+	if next, skip, ok := reader.Next(); ok {
+		p = *next
+		p.events, p.Position = p.events[skip:], max(p.Position, s.position)
+		p.AsOf = s.asOf(&p)
+		if len(p.events) > 0 {
+			lastChange = p.events[len(p.events)-1].Time
+		}
+	} else {
+		to = nil
+	}
+	select {
+	case to <- p:
+		s.position, s.history.LastChange, s.standstill = p.Position, lastChange, standstill{}
+		reader.Advance()
+	case reply := <-replies:
+		if reply.err != nil {
+			reader.Failed(reply.cursor)
+			return
+		}
+		s.clock.hear(reply.page.clusterTime, reply.page.readAt)
+		s.sizer.Observe(reply.page.replied, reply.page.bytes)
+		reader.Replied(reply.cursor, reply.page.reply())
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,72 @@
+package slicing
+
+import "github.com/mongocdc/mongocdc/internal/cdc"
+
+type status uint8
+
+const (
+	reading status = iota
+	caughtUp
+	failed
+)
+
+// slice is what one cursor has read.
+type slice[E Events] struct {
+	cursor Cursor
+	status status
+	// from is where the cursor began, and reached the time of its last event, or zero.
+	from, reached cdc.Time
+	// asked is the expected size of the reply that is under way, or zero.
+	asked int
+	// lastPolls counts the polls that were meant to be its last.
+	lastPolls int
+
+	replies []Reply[E]
+	// joined says that replies[0], less its first skip events, follows the last event given out.
+	joined bool
+	skip   int
+}
+
+func (s *slice[E]) front() cdc.Time { return cdc.Later(s.from, s.reached) }
+
+func (s *slice[E]) add(reply Reply[E]) {
+	s.replies, s.asked = append(s.replies, reply), 0
+	if n := reply.Events.Len(); n > 0 {
+		s.reached = reply.Events.At(n - 1).Timestamp()
+	}
+}
+
+func (s *slice[E]) shift() E {
+	events := s.replies[0].Events
+	s.replies[0] = Reply[E]{}
+	s.replies, s.skip = s.replies[1:], 0
+	return events
+}
+
+// join drops the events up to last. It reports false if the slice has passed that
+// event's time without it.
+func (s *slice[E]) join(last cdc.Position) (agrees bool) {
+	for !s.joined && len(s.replies) > 0 {
+		events := s.replies[0].Events
+		for i := range events.Len() {
+			at := events.At(i)
+			if at == last {
+				s.joined, s.skip = true, i+1
+				return true
+			}
+			if at.Timestamp().After(last.Timestamp()) {
+				return false
+			}
+		}
+		s.shift()
+	}
+	return true
+}
+
+func (s *slice[E]) bytes() int {
+	sum := s.asked
+	for _, reply := range s.replies {
+		sum += reply.Bytes
+	}
+	return sum
+}
