@@ -38,8 +38,11 @@ type replicaTarget struct {
 	upsert func(ctx context.Context, from, to int) error
 }
 
+// replicaCopy is a kind of copy, and the input's fields that ask for it.
+type replicaCopy struct{ name, fields string }
+
 // replicas compares a whole pipeline, with its read of the source, to a bare
-// upsert of rows that are ready in memory.
+// upsert of rows that are ready in memory. A first copy is inserted, and a backfill upserted.
 func (b *bench) replicas(ctx context.Context) error {
 	d := b.dataset("source", replicaDocuments, standardSize)
 	if _, err := d.insert(ctx); err != nil {
@@ -68,10 +71,15 @@ func (b *bench) replicas(ctx context.Context) error {
 		return err
 	}
 
-	table("Output", "Pipeline", "Bare upsert", "Share (target)", "Peak memory", "verify (target)")
+	table("Output", "Copy", "Pipeline", "Bare upsert", "Share (target)", "Peak memory", "verify (target)")
 	for _, target := range []replicaTarget{toPostgres, b.mongoTarget(docs)} {
-		if err := b.measureReplica(ctx, d, target); err != nil {
-			return err
+		for _, c := range []replicaCopy{
+			{"first", "stream_snapshot: true"},
+			{"backfill", fmt.Sprintf("stream_snapshot: false, backfills: [{id: all, collection: %s}]", d.names()[0])},
+		} {
+			if err := b.measureReplica(ctx, d, target, c); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -116,7 +124,8 @@ func (b *bench) mongoTarget(docs []bson.Raw) replicaTarget {
 	}
 }
 
-func (b *bench) measureReplica(ctx context.Context, d *dataset, target replicaTarget) error {
+func (b *bench) measureReplica(ctx context.Context, d *dataset, target replicaTarget, c replicaCopy) error {
+	name := target.output + ", " + c.name
 	var bare, ours, verified, peakMB []float64
 	for range min(b.runs, replicaRuns) {
 		rate, err := target.bare(ctx)
@@ -128,12 +137,12 @@ func (b *bench) measureReplica(ctx context.Context, d *dataset, target replicaTa
 			return err
 		}
 		config := fmt.Sprintf(`
-input: {mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: true, json_marshal_mode: %s}}
+input: {mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, %s, json_marshal_mode: %s}}
 output: {%s: {%s}}
 cache_resources: [{label: positions, file: {directory: %q}}]
 http: {enabled: false}
-`, b.server.URL(), d.db.Name(), d.names()[0], target.encoding, target.output, target.fields, dir)
-		r, err := b.replicate(ctx, target, dir, config)
+`, b.server.URL(), d.db.Name(), d.names()[0], c.fields, target.encoding, target.output, target.fields, dir)
+		r, err := b.replicate(ctx, target, c, dir, config)
 		if err != nil {
 			return err
 		}
@@ -145,10 +154,10 @@ http: {enabled: false}
 		verified = append(verified, replicaDocuments/took.Seconds())
 	}
 	share, verifyRate := percentile(ours, 50)/percentile(bare, 50), percentile(verified, 50)
-	row(target.output, thousands(percentile(ours, 50)), thousands(percentile(bare, 50)),
-		b.judge(share >= shareOfBareUpsert, target.output+", share of a bare upsert", fmt.Sprintf("%.2f (%v)", share, shareOfBareUpsert)),
+	row(target.output, c.name, thousands(percentile(ours, 50)), thousands(percentile(bare, 50)),
+		b.judge(share >= shareOfBareUpsert, name+", share of a bare upsert", fmt.Sprintf("%.2f (%v)", share, shareOfBareUpsert)),
 		megabytes(percentile(peakMB, 50)),
-		b.judge(verifyRate >= verifiedASecond, target.output+", verify", fmt.Sprintf("%s (%s)", thousands(verifyRate), thousands(verifiedASecond))))
+		b.judge(verifyRate >= verifiedASecond, name+", verify", fmt.Sprintf("%s (%s)", thousands(verifyRate), thousands(verifiedASecond))))
 	return nil
 }
 
@@ -166,7 +175,7 @@ func (t replicaTarget) bare(ctx context.Context) (rate float64, err error) {
 	return replicaDocuments / time.Since(began).Seconds(), err
 }
 
-func (b *bench) replicate(ctx context.Context, target replicaTarget, dir, config string) (report, error) {
+func (b *bench) replicate(ctx context.Context, target replicaTarget, c replicaCopy, dir, config string) (report, error) {
 	if err := target.empty(ctx); err != nil {
 		return report{}, err
 	}
@@ -176,7 +185,7 @@ func (b *bench) replicate(ctx context.Context, target replicaTarget, dir, config
 	}
 	given := orders{Messages: replicaDocuments}
 	if b.profile != "" {
-		given.Profile = filepath.Join(b.profile, target.output+".pprof")
+		given.Profile = filepath.Join(b.profile, target.output+"-"+c.name+".pprof")
 	}
 	return toTheEnd(func(work) (*pipeline, error) { return launch(dir, given) })(ctx, work{})
 }
