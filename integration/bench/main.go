@@ -44,6 +44,7 @@ var parts = []struct {
 	{"blocked", (*bench).blocked},
 	{"keys", (*bench).rememberedKeys},
 	{"trail", (*bench).trail},
+	{"modes", (*bench).modes},
 	{"replicas", (*bench).replicas},
 	{"kafka", (*bench).kafka},
 }
