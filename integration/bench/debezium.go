@@ -26,9 +26,10 @@ var workerTuning = []string{
 }
 
 // connectorTuning is for throughput. More snapshot threads would not help, as each takes a whole collection.
+// The batch and the queue keep their default sizes: four times those take more memory and are no faster.
 var connectorTuning = map[string]string{
-	"max.batch.size":      "8192",
-	"max.queue.size":      "32768",
+	"max.batch.size":      "2048",
+	"max.queue.size":      "8192",
 	"snapshot.fetch.size": "10000",
 	"poll.interval.ms":    "10",
 	// Work that mongocdc's pipeline does not do.
