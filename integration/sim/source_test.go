@@ -99,11 +99,14 @@ func (s *source) token(i int) cdc.Position {
 	return cdc.Position(fmt.Sprintf("82%08X%08X01%06X", at.T, at.I, i))
 }
 
-// copiesAgain reports whether a stream from a position meets a rename to a name
-// at a time. A copy that begins then looks like one that began just before it.
-func (s *source) copiesAgain(name string, at cdc.Time, from cdc.Position) bool {
+// copiesAgain reports whether a stream from a position meets, at the time a copy
+// began, an event that has its name copied anew: a rename to it, or a change of an
+// earlier collection. A copy that begins then looks like one that began just before it.
+func (s *source) copiesAgain(of *cdc.Origin, from cdc.Position) bool {
+	name := of.Collection.Collection
 	for i, v := range s.history {
-		if v.time == at && v.event.to == name && s.token(i) > from {
+		replaces := v.event.to == name || v.event.name == name && v.event.table.uuid != of.Collection.UUID
+		if v.time == of.Started && replaces && s.token(i) > from {
 			return true
 		}
 	}

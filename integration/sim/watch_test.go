@@ -114,7 +114,7 @@ func (a *watch) checkSave(w *world, u checkpoint.Update) {
 	for m, e := range a.undelivered {
 		w.require(e.position == cdc.NoPosition || u.Head.Position < e.position, "the position %s is stored before %s is acked", u.Head.Position, describe([]*cdc.Message{m}))
 		c, changed := u.Collections[m.Namespace]
-		if e.origin == nil || !changed || c == nil || w.source.copiesAgain(m.Namespace.Collection, e.origin.Started, u.Head.Position) {
+		if e.origin == nil || !changed || c == nil || w.source.copiesAgain(e.origin, u.Head.Position) {
 			continue
 		}
 		same := func(j checkpoint.Job) bool {
