@@ -45,8 +45,11 @@ type (
 		Namespace cdc.Namespace
 		Sweep     Sweep
 	}
-	// CatchUp says that a tracked collection is no longer Ahead.
-	CatchUp struct{ Namespace cdc.Namespace }
+	// SetAhead says whether a tracked collection is Ahead.
+	SetAhead struct {
+		Namespace cdc.Namespace
+		Ahead     bool
+	}
 	// Replan says that the copies have been fitted to a rewound position.
 	Replan struct{}
 	// SetAliases replaces the aliases.
@@ -90,7 +93,7 @@ func (SetDoubts) edit()  {}
 func (Accept) edit()     {}
 func (SetForm) edit()    {}
 func (SetSweep) edit()   {}
-func (CatchUp) edit()    {}
+func (SetAhead) edit()   {}
 func (Track) edit()      {}
 func (Forget) edit()     {}
 func (Schedule) edit()   {}
@@ -134,9 +137,9 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		c.Sweep = e.Sweep
 		s.Collections[e.Namespace] = c
 		return e.Namespace
-	case CatchUp:
+	case SetAhead:
 		c := s.Collections[e.Namespace]
-		c.Ahead = false
+		c.Ahead = e.Ahead
 		s.Collections[e.Namespace] = c
 		return e.Namespace
 	case Replan:

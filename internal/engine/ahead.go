@@ -64,7 +64,7 @@ func (e *Engine) aheadOfStream() (names []cdc.Namespace) {
 func (e *Engine) aheadAfterGap() {
 	for _, ns := range e.aheadOfStream() {
 		e.track(ns)
-		e.edit(checkpoint.CatchUp{Namespace: ns})
+		e.edit(checkpoint.SetAhead{Namespace: ns})
 	}
 }
 
@@ -74,7 +74,7 @@ func (e *Engine) catchUp() {
 	if s := &e.stream; !s.caughtUp && e.reached(s.listedAt) {
 		s.caughtUp = true
 		for _, ns := range e.aheadOfStream() {
-			e.edit(checkpoint.CatchUp{Namespace: ns})
+			e.edit(checkpoint.SetAhead{Namespace: ns})
 			e.forgetIfGone(ns)
 		}
 	}

@@ -77,6 +77,12 @@ func (e *Engine) fitRewind() {
 			e.edit(checkpoint.Schedule{Job: job})
 		}
 	}
+	// A late message may be of a collection that had the name before.
+	for _, ns := range e.emitted.Namespaces() {
+		if status := e.emitted.Collections[ns].Status; status == checkpoint.Confirmed || status == checkpoint.Unconfirmed {
+			e.edit(checkpoint.SetAhead{Namespace: ns, Ahead: true})
+		}
+	}
 	e.edit(checkpoint.Replan{})
 }
 
