@@ -20,7 +20,7 @@ import (
 // the batches, warnings and errors that those lead to. -rewrite writes them anew.
 //
 //	set OPTION[=VALUE]...           for the next start; see setup.set
-//	insert|update|replace|delete COLLECTION ID [VALUE]
+//	insert|update|replace|delete COLLECTION ID [VALUE [ZONE]]
 //	move COLLECTION ID              changes the shard key from 0 to 1
 //	drop COLLECTION, rename FROM TO, roll (the oplog)
 //	rekey COLLECTION                shards or unshards it
@@ -62,7 +62,7 @@ func (w *world) obey(t *testing.T, words []string) {
 			w.setup.set(t, option)
 		}
 	case "insert", "update", "replace", "delete":
-		w.source.write(cdc.Operation(verb), name, document{id: number(2), value: number(3)}, 0)
+		w.source.write(cdc.Operation(verb), name, document{id: number(2), value: number(3), zone: number(4)}, number(4))
 	case "move":
 		w.source.write(cdc.Update, name, document{id: number(2)}, 1)
 	case "drop", "rename":

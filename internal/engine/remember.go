@@ -85,12 +85,15 @@ func (e *Engine) fitMemory(complete bool) {
 
 // noteUnlisted has every key of a collection's changes remembered, and not just
 // those of its inserts, while the log may lack one that the collection has.
-func (e *Engine) noteUnlisted(em *emission, ns cdc.Namespace) {
+func (e *Engine) noteUnlisted(em *emission, change *cdc.Change) {
+	ns := change.Namespace
 	keys, c := e.emitted.Keys, e.emitted.Collections[ns]
 	_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
 	copying = copying || !e.emitted.Position.Timestamp().After(keys.CopiedBy)
+	// Without its own collection's shard key, a move cannot name the new key.
+	undescribed := !change.Collection.Exists() || change.UUID != cdc.NoUUID && change.UUID != change.Collection.UUID
 	// Under a filter, an update can bring a document in.
-	if keys.Status == checkpoint.NoKeys || !copying && !c.Sweep.Due() && !keys.Relist && c.Filter == "" {
+	if keys.Status == checkpoint.NoKeys || !copying && !undescribed && !c.Sweep.Due() && !keys.Relist && c.Filter == "" {
 		return
 	}
 	if em.unlisted == nil {

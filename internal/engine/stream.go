@@ -98,7 +98,7 @@ func (e *Engine) acceptStreamPage() {
 		}
 		if i == first || c.Collection != page.Changes[i-1].Collection || c.UUID != page.Changes[i-1].UUID {
 			e.meetChange(c)
-			e.noteUnlisted(&run, c.Namespace)
+			e.noteUnlisted(&run, c)
 		}
 		e.noteFormerKey(c)
 	}
