@@ -65,14 +65,15 @@ func (e *Engine) fit(s *start, o Opened) {
 	}
 }
 
-// fitRewind begins again each copy that began after the position. A repeated change
-// would be older than its start, and a sink would delete the row at its end.
+// fitRewind begins again each copy that began at or after the position. A repeated
+// change or a late read would be older than its start, and a sink would delete the
+// row at its end.
 func (e *Engine) fitRewind() {
 	if !e.emitted.Rewound {
 		return
 	}
 	for _, job := range e.emitted.AllJobs() {
-		if job.Kind == checkpoint.Copy && job.Started.After(e.emitted.Position.Timestamp()) {
+		if job.Kind == checkpoint.Copy && !job.Started.Before(e.emitted.Position.Timestamp()) {
 			job.Plan = checkpoint.Plan{}
 			e.edit(checkpoint.Schedule{Job: job})
 		}
