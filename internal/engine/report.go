@@ -11,9 +11,11 @@ import (
 
 const (
 	// A wait is logged once it has lasted longWait, or shortWait if it is for an
-	// ack and a limit is reached, and then once in repeatEvery.
-	shortWait   = 5 * time.Second
-	longWait    = 20 * time.Second
+	// ack and a limit is reached, and then once in waitsEvery.
+	shortWait  = 5 * time.Second
+	longWait   = 20 * time.Second
+	waitsEvery = 30 * time.Second
+	// repeatEvery paces the lines on doubts.
 	repeatEvery = time.Minute
 	// rejectionsEvery paces the lines on messages that are sent again.
 	rejectionsEvery = 10 * time.Second
@@ -54,7 +56,7 @@ func (p *pace) allowsWait(now, since time.Time) bool {
 	if p.last.Before(since) {
 		p.last = time.Time{}
 	}
-	return p.allows(now, repeatEvery)
+	return p.allows(now, waitsEvery)
 }
 
 func (e *Engine) report() {
