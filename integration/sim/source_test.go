@@ -212,8 +212,11 @@ func (s *source) restore(before cdc.Position) bool {
 	return true
 }
 
-func (s *source) wasUndone(p cdc.Position) bool {
-	return slices.ContainsFunc(s.undone, func(span [2]cdc.Time) bool { return p.Timestamp().After(span[0]) && p.Timestamp().Before(span[1]) })
+func (s *source) wasUndone(p cdc.Position) bool { return s.lacks(p.Timestamp()) }
+
+// lacks reports whether a restore has taken a time out of history.
+func (s *source) lacks(at cdc.Time) bool {
+	return slices.ContainsFunc(s.undone, func(span [2]cdc.Time) bool { return at.After(span[0]) && at.Before(span[1]) })
 }
 
 // rename replaces the target, if there is one. Without a target it is a drop.

@@ -34,7 +34,7 @@ func (p *process) open(c engine.Open) {
 			s.position = src.current()
 		}
 		s.next = src.following(s.position)
-		if src.wasUndone(s.position) {
+		if src.wasUndone(s.position) || src.lacks(c.LastChange) {
 			return engine.Failed{Task: c.Task, Err: &cdc.LostError{Position: s.position, OtherHistory: "it was restored"}}
 		}
 		// mongos may say so only with the first page.
