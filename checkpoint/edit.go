@@ -23,6 +23,8 @@ type (
 	Jump struct {
 		Position cdc.Position
 		Repair   bool
+		// OtherHistory says that changes before it may have been undone.
+		OtherHistory bool
 	}
 	// SetScope records what is captured.
 	SetScope struct{ Scope Scope }
@@ -116,6 +118,9 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		s.Position, s.LastEvent.Time = e.Position, cdc.Time{}
 		if e.Repair {
 			s.Repairs++
+		}
+		if e.OtherHistory {
+			s.RestoredAt = e.Position.Timestamp()
 		}
 	case SetScope:
 		s.Scope = e.Scope

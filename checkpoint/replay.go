@@ -67,17 +67,23 @@ func (r Replay) Clear(ctx context.Context) error { return r.cache.Delete(ctx, r.
 
 // Rewind moves the position back, if it is past to. No engine may be running on h.
 func (h *Head) Rewind(to cdc.Position) {
+	h.goBack(to)
+	h.LastEvent, h.RestoredAt = Event{}, cdc.Time{}
+}
+
+func (h *Head) goBack(to cdc.Position) {
 	if h.Keys.Status != NoKeys {
 		// An old change can put back a row whose key has been forgotten since.
 		h.Keys.CopiedBy = cdc.Later(h.Keys.CopiedBy, h.Position.Timestamp())
 	}
-	h.Position, h.LastEvent, h.Rewound = min(h.Position, to), Event{}, true
+	h.Position, h.Rewound = min(h.Position, to), true
 }
 
-// Replay is Rewind for messages that may have arrived late.
+// Replay is Rewind for messages that may have arrived late. It keeps the signs of a
+// restore, since the position may go back to a time that both histories share.
 func (h *Head) Replay(from cdc.Position) {
 	if h.Keys.First.Keys > 0 {
 		h.Keys.LateUntil = cdc.Later(h.Keys.LateUntil, h.Position.Timestamp())
 	}
-	h.Rewind(from)
+	h.goBack(from)
 }

@@ -40,6 +40,8 @@ type Head struct {
 	Keys   Keys     `json:"keys,omitzero"`
 	// Rewound says that Position has gone back, perhaps to before a copy began.
 	Rewound bool `json:"rewound,omitempty"`
+	// RestoredAt is where the position last jumped into another history.
+	RestoredAt cdc.Time `json:"restored_at,omitzero"`
 	Doubts
 }
 

@@ -26,6 +26,8 @@ import (
 //	rekey COLLECTION                shards or unshards it
 //	start, crash, wait DURATION, request COLLECTION, evict, accept
 //	lose                            the checkpoint, and not the keys
+//	freeze                          the process, whose held batches land 2s later
+//	restore                         the deployment to just before the stored position
 //	pause STEP, resume STEP         see the constants of type step
 //	take BATCH, reject BATCH        answer a batch while "write" is paused
 //	jobs, replica COLLECTION        print the stored jobs, or the sink's rows
@@ -76,6 +78,11 @@ func (w *world) obey(t *testing.T, words []string) {
 	case "lose":
 		delete(w.cache.entries, "key")
 		w.checks.position = cdc.NoPosition
+	case "freeze":
+		w.freeze()
+	case "restore":
+		require.True(t, w.source.restore(w.checks.position))
+		w.checks.streamFrom = len(w.source.history)
 	case "accept":
 		w.accept()
 	case "roll":
@@ -144,6 +151,8 @@ func (s *setup) set(t *testing.T, option string) {
 		s.patterns = true
 	case "control_events":
 		s.controlEvents = true
+	case "changed_at":
+		s.changedAt = true
 	case "known_keys":
 		s.knownKeys = true
 	case "failing_backfill":

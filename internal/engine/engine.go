@@ -63,7 +63,7 @@ func New(now time.Time, opts Options, stored *checkpoint.Checkpoint) *Engine {
 	return &Engine{
 		opts: opts, now: now,
 		emitted: state.Clone(), acked: state.Clone(),
-		link:     newLink(stored, state),
+		link:     newLink(stored, state, opts.OnGap),
 		jobs:     newJobs(),
 		memory:   newMemory(state.Keys),
 		delivery: newDelivery(opts),

@@ -46,7 +46,7 @@ func (e *Engine) passGap(o Opened) {
 	} else {
 		to = max(to, e.emitted.Position)
 	}
-	e.edit(checkpoint.Jump{Position: to, Repair: action == Repair})
+	e.edit(checkpoint.Jump{Position: to, Repair: action == Repair, OtherHistory: lost.OtherHistory != ""})
 	e.noteOtherDeployment(o.Collections)
 	e.aliasesAfterGap(o.Collections)
 	e.aheadAfterGap()

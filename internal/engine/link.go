@@ -42,8 +42,13 @@ const (
 	open
 )
 
-func newLink(stored *checkpoint.Checkpoint, state *checkpoint.State) link {
-	return link{start: startOf(stored), lastChange: state.LastEvent.Time}
+func newLink(stored *checkpoint.Checkpoint, state *checkpoint.State, onGap GapAction) link {
+	l := link{start: startOf(stored), lastChange: state.LastEvent.Time}
+	// A late message may be of a change that was undone, which no replay makes up for.
+	if onGap == Repair && state.Position.Timestamp().Before(state.RestoredAt) {
+		l.lost = &cdc.LostError{Position: state.Position, OtherHistory: "it was restored after the position of the replay"}
+	}
+	return l
 }
 
 func (e *Engine) connect() {
