@@ -52,6 +52,8 @@ type (
 		Namespace cdc.Namespace
 		Ahead     bool
 	}
+	// Refilter says that a filter has been edited.
+	Refilter struct{}
 	// Replan says that the copies have been fitted to a rewound position.
 	Replan struct{}
 	// SetAliases replaces the aliases.
@@ -96,6 +98,7 @@ func (Accept) edit()     {}
 func (SetForm) edit()    {}
 func (SetSweep) edit()   {}
 func (SetAhead) edit()   {}
+func (Refilter) edit()   {}
 func (Track) edit()      {}
 func (Forget) edit()     {}
 func (Schedule) edit()   {}
@@ -147,6 +150,8 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		c.Ahead = e.Ahead
 		s.Collections[e.Namespace] = c
 		return e.Namespace
+	case Refilter:
+		s.FilteredAt = cdc.Later(s.FilteredAt, s.Position.Timestamp())
 	case Replan:
 		s.Rewound = false
 	case SetAliases:

@@ -68,7 +68,7 @@ func (r Replay) Clear(ctx context.Context) error { return r.cache.Delete(ctx, r.
 // Rewind moves the position back, if it is past to. No engine may be running on h.
 func (h *Head) Rewind(to cdc.Position) {
 	h.goBack(to)
-	h.LastEvent, h.RestoredAt = Event{}, cdc.Time{}
+	h.LastEvent, h.RestoredAt, h.FilteredAt = Event{}, cdc.Time{}, cdc.Time{}
 }
 
 func (h *Head) goBack(to cdc.Position) {

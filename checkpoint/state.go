@@ -42,6 +42,8 @@ type Head struct {
 	Rewound bool `json:"rewound,omitempty"`
 	// RestoredAt is where the position last jumped into another history.
 	RestoredAt cdc.Time `json:"restored_at,omitzero"`
+	// FilteredAt is the position's time when a filter was last found edited.
+	FilteredAt cdc.Time `json:"filtered_at,omitzero"`
 	Doubts
 }
 

@@ -151,6 +151,8 @@ func (s *setup) set(t *testing.T, option string) {
 		s.patterns = true
 	case "control_events":
 		s.controlEvents = true
+	case "filtered":
+		s.filtered = true
 	case "changed_at":
 		s.changedAt = true
 	case "known_keys":

@@ -28,6 +28,8 @@ func (e *Engine) fit(s *start, o Opened) {
 	}
 	e.fitMemory(s.from == fromNothing && e.opts.Snapshot)
 	e.forgetUnwanted()
+	// A late message may have been made under a former filter, and no change undoes it.
+	refilter := e.emitted.Rewound && !e.emitted.Position.Timestamp().After(e.emitted.FilteredAt)
 	e.fitRewind()
 
 	var skipped []string
@@ -58,7 +60,7 @@ func (e *Engine) fit(s *start, o Opened) {
 	for _, ns := range e.opts.Scope.Listed() {
 		e.await(ns)
 	}
-	e.fitFilters()
+	e.fitFilters(refilter)
 	e.fitBackfills()
 	if _, checks := e.emitted.Job(checkKeys); e.opts.KnownKeys && !checks && !e.emitted.MissingDeletes.IsZero() {
 		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
@@ -114,17 +116,19 @@ func (e *Engine) forgetUnwanted() {
 	}
 }
 
-// fitFilters brings the destination into line with each filter that was edited.
-func (e *Engine) fitFilters() {
+// fitFilters brings the destination into line with each filter that was edited,
+// or with all.
+func (e *Engine) fitFilters(all bool) {
 	for _, ns := range e.emitted.Namespaces() {
 		c, filter := e.emitted.Collections[ns], e.opts.Filters.Of(ns.Collection)
-		if c.Filter == filter {
+		if c.Filter == filter && !all {
 			continue
 		}
 		e.edit(checkpoint.SetForm{Namespace: ns, Key: c.Key, Filter: filter})
 		if c.Status == checkpoint.Awaited {
 			continue
 		}
+		e.edit(checkpoint.Refilter{})
 		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", e.name(ns))
 		job := newCopy(ns, cdc.Initial, false)
 		if unfinished, found := e.emitted.Job(job.JobID); found {
