@@ -82,7 +82,8 @@ func (h *Head) goBack(to cdc.Position) {
 // Replay is Rewind for messages that may have arrived late. It keeps the signs of a
 // restore, since the position may go back to a time that both histories share.
 func (h *Head) Replay(from cdc.Position) {
-	if h.Keys.First.Keys > 0 {
+	// Once a sweep has asked for a listing, a dropped collection may be forgotten too.
+	if h.Keys.First.Keys > 0 || h.Keys.Relist {
 		h.Keys.LateUntil = cdc.Later(h.Keys.LateUntil, h.Position.Timestamp())
 	}
 	h.goBack(from)
