@@ -13,7 +13,7 @@ type bar struct {
 
 type barGroup struct {
 	title string
-	bars  []bar // ours first
+	bars  []bar // our two first
 }
 
 // drawChart writes the groups as horizontal bars on one scale.
@@ -34,7 +34,7 @@ func drawChart(path string, groups []barGroup) error {
 		for i, b := range group.bars {
 			y += line
 			colour, length := "#9aa5b1", int(longest*b.rate/fastest)
-			if i == 0 {
+			if i < 2 {
 				colour = "#00804a"
 			}
 			fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y, b.label)

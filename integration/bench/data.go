@@ -99,7 +99,7 @@ func (d *dataset) names() []string {
 }
 
 // write makes one write for each of the indexes, in bulks that take the
-// collections in turn. It returns the position before the first.
+// collections in turn, and a few to a collection that is not captured. It returns the position before the first.
 func (d *dataset) write(ctx context.Context, indexes []int, model func(i int) mongo.WriteModel) (position string, err error) {
 	stream, err := d.db.Watch(ctx, mongo.Pipeline{}, options.ChangeStream().SetBatchSize(0))
 	if err != nil {
@@ -126,7 +126,13 @@ func (d *dataset) write(ctx context.Context, indexes []int, model func(i int) mo
 			return err
 		})
 	}
-	for _, i := range indexes {
+	for n, i := range indexes {
+		if n%1000 == 0 {
+			group.Go(func() error {
+				_, err := d.db.Collection("uncaptured").InsertOne(groupCtx, bson.M{"n": n})
+				return err
+			})
+		}
 		c := i % d.collections
 		if waiting[c] = append(waiting[c], model(i)); len(waiting[c]) == bulk {
 			flush(c)

@@ -26,16 +26,18 @@ type cursor interface {
 	Close(context.Context) error
 }
 
-// openCursor reads a collection in _id order or, given a position, its changes.
+// openCursor reads a collection in _id order or, given a position, its share of
+// the changes of its database.
 func openCursor(ctx context.Context, coll *mongo.Collection, position string, documents options.FullDocument) (cursor, error) {
 	if position == "" {
 		return coll.Find(ctx, bson.D{}, options.Find().SetBatchSize(batchSize).SetSort(bson.D{{Key: "_id", Value: 1}}))
 	}
-	return coll.Watch(ctx, mongo.Pipeline{}, options.ChangeStream().
+	captured := bson.D{{Key: "$match", Value: bson.M{"ns.coll": coll.Name()}}}
+	return coll.Database().Watch(ctx, mongo.Pipeline{captured}, options.ChangeStream().
 		SetBatchSize(batchSize).SetFullDocument(documents).SetStartAfter(bson.D{{Key: "_data", Value: position}}))
 }
 
-// bareCursor is the limit: it looks nothing up and discards the bytes.
+// bareCursor looks nothing up and discards the bytes.
 func bareCursor(ctx context.Context, w work) (report, error) {
 	began := time.Now()
 	c, err := openCursor(ctx, w.collection(0), w.position, options.Default)

@@ -24,6 +24,8 @@ type work struct {
 	messages int
 	// fields are added to the input's, and output replaces drop.
 	fields, output string
+	// url replaces the server's own.
+	url string
 }
 
 // works loads a dataset, and measures its snapshot and its two backlogs.
@@ -73,7 +75,7 @@ func (b *bench) startOurs(w work) (*pipeline, error) {
 
 func (b *bench) ourInput(w work) string {
 	return fmt.Sprintf("mongodb_cdc: {url: %q, database: %s, collections: [%s], checkpoint_cache: positions, stream_snapshot: %t, %s}",
-		b.server.URL(), w.db.Name(), strings.Join(w.names(), ", "), w.position == "", w.fields)
+		cmp.Or(w.url, b.server.URL()), w.db.Name(), strings.Join(w.names(), ", "), w.position == "", w.fields)
 }
 
 func (b *bench) startTextbook(w work) (*pipeline, error) {

@@ -13,18 +13,27 @@ const (
 	mostMB            = 200
 )
 
-var targets = map[string]struct{ timesTextbook, shareOfLimit float64 }{
-	"Snapshot": {7, 0.5},
-	"Inserts":  {4, 0.8},
-	"Updates":  {4.5, 0.7},
-}
+// The targets are shares of a bare cursor's rate, and of our own at farRoundTrip.
+var shareOfBare = map[string]float64{"Snapshot": 0.65, "Inserts": 1.25, "Updates": 1}
+
+const shareWhenFar = 0.6
 
 // throughput is the comparison, in thousands of documents a second.
 func (b *bench) throughput(ctx context.Context) error {
-	table("Work", "mongocdc", "Textbook", "mongoexport", "Limit", "Times the textbook (target)", "Share of the limit (target)", "Peak memory", "Cores, pipeline + server")
+	proxy, err := distant(b.server.Members[0].Address())
+	if err != nil {
+		return err
+	}
+	defer proxy.Close()
+	far := toTheEnd(func(w work) (*pipeline, error) {
+		w.url = urlThrough(proxy)
+		return b.startOurs(w)
+	})
+
+	table("Work", "mongocdc", "At 20 ms", "Bare cursor", "Textbook", "mongoexport", "Share of the bare cursor (target)", "Share kept at 20 ms (target)", "Peak memory", "Cores, pipeline + server")
 	var groups []barGroup
-	err := b.dataset("standard", standardDocuments, standardSize).works(ctx, func(w work) error {
-		contenders := []contender{toTheEnd(b.startOurs), toTheEnd(b.startTextbook), bareCursor}
+	err = b.dataset("standard", standardDocuments, standardSize).works(ctx, func(w work) error {
+		contenders := []contender{toTheEnd(b.startOurs), bareCursor, far, toTheEnd(b.startTextbook)}
 		if w.position == "" {
 			contenders = append(contenders, b.mongoexport)
 		}
@@ -32,18 +41,18 @@ func (b *bench) throughput(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		ours, textbook, limit, export := results[0], results[1], results[2], ""
-		bars := []bar{{"mongocdc", ours.rate}, {"textbook", textbook.rate}}
+		ours, bare, remote, textbook, export := results[0], results[1], results[2], results[3], ""
+		bars := []bar{{"mongocdc", ours.rate}, {"at 20 ms", remote.rate}, {"textbook", textbook.rate}}
 		if w.position == "" {
-			export, bars = thousands(results[3].rate), append(bars, bar{"mongoexport", results[3].rate})
+			export, bars = thousands(results[4].rate), append(bars, bar{"mongoexport", results[4].rate})
 		}
-		groups = append(groups, barGroup{w.name, append(bars, bar{"bare cursor", limit.rate})})
+		groups = append(groups, barGroup{w.name, append(bars, bar{"bare cursor", bare.rate})})
 
-		times, share, target := ours.rate/textbook.rate, ours.rate/limit.rate, targets[w.name]
-		row(w.name, thousands(ours.rate), thousands(textbook.rate), export, thousands(limit.rate),
-			b.judge(times >= target.timesTextbook, w.name+", times the textbook", fmt.Sprintf("%.1f (%v)", times, target.timesTextbook)),
-			b.judge(share >= target.shareOfLimit, w.name+", share of the limit", fmt.Sprintf("%.2f (%v)", share, target.shareOfLimit)),
-			b.judge(ours.peakMB < mostMB, w.name+", memory", megabytes(ours.peakMB)),
+		share, kept, peak := ours.rate/bare.rate, remote.rate/ours.rate, max(ours.peakMB, remote.peakMB)
+		row(w.name, thousands(ours.rate), thousands(remote.rate), thousands(bare.rate), thousands(textbook.rate), export,
+			b.judge(share >= shareOfBare[w.name], w.name+", share of the bare cursor", fmt.Sprintf("%.2f (%v)", share, shareOfBare[w.name])),
+			b.judge(kept >= shareWhenFar, w.name+", share kept at 20 ms", fmt.Sprintf("%.2f (%v)", kept, shareWhenFar)),
+			b.judge(peak < mostMB, w.name+", memory", megabytes(peak)),
 			fmt.Sprintf("%.1f + %.1f", ours.cores, ours.serverCores))
 		return nil
 	})

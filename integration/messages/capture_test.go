@@ -36,10 +36,10 @@ func TestALongListOfNamesCapturesJustThose(t *testing.T) {
 	}
 	p := pipeline(db, fmt.Sprintf(`{collections: [%s]}`, strings.Join(names, ", ")))
 	p.Start()
-	for _, name := range []string{"n.0", "n.40", "nx1", "N.2", "n.39"} {
+	for _, name := range append([]string{"a", "n.40", "nx1", "N.2"}, names...) {
 		db.Insert(name, key)
 	}
-	require.Equal(t, []string{"n.0", "n.39"}, p.WaitCaughtUp().Meta("collection"))
+	require.Equal(t, names, p.WaitCaughtUp().Meta("collection"))
 }
 
 func TestAMatchThatAppearsWhileStoppedArrivesOnce(t *testing.T) {

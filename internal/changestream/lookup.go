@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -17,7 +18,8 @@ import (
 )
 
 const (
-	mostQueries = 16
+	// More queries at once cost the server more, so they grow only with the round trip.
+	fewestQueries, mostQueries = 4, 16
 	// queryIDs is the most _ids of one query, which has one of the server's threads.
 	queryIDs = 1000
 	// mostSearches ends the pursuit of a collection that is renamed again and again.
@@ -97,7 +99,7 @@ func (l *lookup) prefix(ctx context.Context, changes []change, needed func(*chan
 			return size.Add(int64(len(doc))) <= int64(l.limit) || ids == 1
 		}
 		group, groupCtx := errgroup.WithContext(ctx)
-		group.SetLimit(min(mostQueries, l.src.MaxCursors))
+		group.SetLimit(min(fewestQueries+int(l.src.RoundTrip/time.Millisecond), mostQueries, l.src.MaxCursors))
 		for collection, w := range found.byCollection {
 			w.matches = make([][]bson.Raw, len(w.ids))
 			for first, step := 0, min(queryIDs, l.src.BatchSize); first < len(w.ids); first += step {

@@ -54,15 +54,26 @@ func filter(scope cdc.Scope) bson.D {
 }
 
 // named matches the collections that are listed by name. The server compares a whole
-// namespace fastest, but tries one after another, where it looks into a set at once.
+// namespace fastest, but tries one after another.
 func named(scope cdc.Scope) bson.M {
 	const few = 4
 	if len(scope.Names) > few || len(scope.Databases.Texts) > 0 {
-		return bson.M{"$expr": bson.M{"$setIsSubset": bson.A{bson.A{"$ns.coll"}, bson.M{"$literal": scope.Names}}}}
+		return bson.M{"$expr": bson.M{"$let": bson.M{"vars": bson.M{"name": "$ns.coll"}, "in": searchNames(slices.Sorted(slices.Values(scope.Names)))}}}
 	}
 	var namespaces bson.A
 	for _, name := range scope.Names {
 		namespaces = append(namespaces, bson.D{{Key: "db", Value: scope.Database}, {Key: "coll", Value: name}})
 	}
 	return bson.M{"ns": bson.M{"$in": namespaces}}
+}
+
+// searchNames is a binary search for $$name. The server's $in goes through its whole
+// list, and its $setIsSubset may build the set anew for each event.
+func searchNames(sorted []string) bson.M {
+	const shortList = 16
+	if len(sorted) <= shortList {
+		return bson.M{"$in": bson.A{"$$name", bson.M{"$literal": sorted}}}
+	}
+	half := len(sorted) / 2
+	return bson.M{"$cond": bson.A{bson.M{"$lt": bson.A{"$$name", bson.M{"$literal": sorted[half]}}}, searchNames(sorted[:half]), searchNames(sorted[half:])}}
 }

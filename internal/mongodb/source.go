@@ -58,6 +58,8 @@ type Source struct {
 	Version  Version
 	// Mongos is set for a sharded cluster.
 	Mongos bool
+	// RoundTrip is how long the server took to answer a command that is no work.
+	RoundTrip time.Duration
 
 	// preferred is the server that reads go to, or nil for any.
 	preferred atomic.Pointer[string]
@@ -96,10 +98,11 @@ func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, erro
 	if err := s.Command(ctx, s.Database.Name(), bson.D{{Key: "buildInfo", Value: 1}}, &build); err != nil {
 		return nil, fmt.Errorf("cannot ask MongoDB for its version: %w", err)
 	}
+	s.RoundTrip = time.Since(asked)
 	if s.BatchGrows {
 		// The server then takes about as long to fill a reply as the network to carry it.
 		const perDocument, most = 2 * time.Microsecond, 20_000
-		s.BatchSize = max(s.BatchSize, int(min(time.Since(asked)/perDocument, most)))
+		s.BatchSize = max(s.BatchSize, int(min(s.RoundTrip/perDocument, most)))
 	}
 	copy(s.Version[:], build.Version)
 	s.Mongos = deployment.Mongos()
