@@ -21,8 +21,9 @@ import (
 // Only the first has changed_at, so a repair reads the second in full.
 var collections = []string{"orders", "customers"}
 
-// The small batches make many of them overlap. The margin covers a write that
-// is retried through an election. The sink gets no control events, and lists no keys.
+// The small batches make many of them overlap, and the small buffer has a short
+// backlog read in slices. The margin covers a write that is retried through an
+// election. The sink gets no control events, and lists no keys.
 const inputFields = `
 collections: [orders, customers]
 ordering: %s
@@ -30,6 +31,7 @@ lease: %v
 stream_snapshot: true
 snapshot_parallelism: 2
 read_batch_size: 4
+buffer_bytes: 256KiB
 read_max_wait: 100ms
 checkpoint_interval: 50ms
 gap_repair:
