@@ -148,3 +148,13 @@ func TestAnyRepairSettingTurnsRepairOn(t *testing.T) {
 		require.Equal(t, engine.Repair, mustParse(t, fields).Engine.OnGap, fields)
 	}
 }
+
+func TestOnlyABatchSizeThatIsLeftOutMayGrow(t *testing.T) {
+	require.True(t, mustParse(t, "").Source.BatchGrows)
+	require.False(t, mustParse(t, "read_batch_size: 1000").Source.BatchGrows)
+}
+
+func TestMaxCursorsCapsCopiesToo(t *testing.T) {
+	budget := mustParse(t, "max_cursors: 2, snapshot_parallelism: 8").Engine.Budget
+	require.Equal(t, []int{2, 2}, []int{budget.Ranges, budget.Cursors})
+}
