@@ -146,6 +146,13 @@ func (e *Engine) acceptCheckedKeys(k *keyCheck) {
 	if checked.Damaged {
 		e.keysAreDamaged()
 	}
+	// Rows are spared or sent for a collection that the stream has yet to show, and
+	// must be swept again if it goes in a gap.
+	for _, ns := range checked.Existing {
+		if c := e.emitted.Collections[ns]; c.Sweep.Due() && (c.Status == checkpoint.Awaited || c.Status == checkpoint.Vanished) {
+			e.track(ns)
+		}
+	}
 	job, _ := e.emitted.Job(k.id)
 	for _, missing := range checked.Missing {
 		reason, deletes := e.reasonToDelete(k, missing.Collection)

@@ -79,6 +79,12 @@ func (s *sweep) next(ctx context.Context, after cdc.Time) (step engine.KeysCheck
 	if len(s.read)+len(s.rekeyed) == 0 {
 		s.from, s.done = s.cursor.number, s.passed
 	}
+	for ns, coll := range s.covers {
+		if coll != nil && coll.Exists() {
+			step.Existing = append(step.Existing, ns)
+		}
+	}
+	slices.SortFunc(step.Existing, cdc.Namespace.Compare)
 	step.Piece, step.Done = s.from, s.done
 	step.SeenAt, err = s.src.Now(ctx)
 	return step, err
