@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
@@ -17,6 +18,9 @@ type Checkpoint struct {
 	// Lease is zero if it is off.
 	Lease time.Duration
 }
+
+// Where names the checkpoint in logs and errors.
+func (c Checkpoint) Where() string { return fmt.Sprintf("key %q of cache %q", c.Key, c.Cache) }
 
 func checkpointFields() []*service.ConfigField {
 	return []*service.ConfigField{

@@ -12,7 +12,7 @@ func TestListsOfPathsThatAreRefused(t *testing.T) {
 			`{order: [a]}`:        `collection "order" is not captured`,
 			`{orders: a}`:         "must be a list",
 			`{orders: null}`:      "must be a list",
-			`{orders: ["a[].b"]}`: "looks like a slip",
+			`{orders: ["a[].b"]}`: "looks like a mistake",
 			`{"*": [a..b]}`:       "has an empty field name",
 		} {
 			_, err := parse(t, field+": "+value)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"time"
 
@@ -41,7 +40,7 @@ func (r *reader) engine(c *Config) engine.Options {
 	scope := c.Source.Scope
 	o := engine.Options{
 		Scope:         scope,
-		Checkpoint:    fmt.Sprintf("key %q of cache %q", c.Checkpoint.Key, c.Checkpoint.Cache),
+		Checkpoint:    c.Checkpoint.Where(),
 		Interval:      r.duration("checkpoint_interval", 0),
 		PollTime:      c.Source.MaxWait,
 		Snapshot:      read(r, r.FieldBool, "stream_snapshot"),
@@ -78,7 +77,11 @@ func (r *reader) size(field string, least uint64) int {
 	text := read(r, r.FieldString, field)
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size < least || size > math.MaxInt/2 {
-		r.refuse(field, "%q is not a size%s, such as 64MiB", text, map[uint64]string{1: " above zero"}[least])
+		what := "a size"
+		if least > 0 {
+			what += " above zero"
+		}
+		r.refuse(field, "%q is not %s, such as 64MiB", text, what)
 		return 0
 	}
 	return int(size)

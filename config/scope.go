@@ -43,8 +43,6 @@ func scopeFields() []*service.ConfigField {
 	}
 }
 
-var internalDatabases = []string{"admin", "config", "local"}
-
 func (r *reader) scope() cdc.Scope {
 	database, databaseTexts := read(r, r.FieldString, "database"), read(r, r.FieldStringList, "database_patterns")
 	databases, err := cdc.CompilePatterns(databaseTexts)
@@ -52,14 +50,14 @@ func (r *reader) scope() cdc.Scope {
 		r.refuse("database_patterns", "%w", err)
 	}
 	for _, text := range databaseTexts {
-		if text == "" || slices.Contains(internalDatabases, text) {
+		if text == "" || cdc.IsInternalDatabase(text) {
 			r.refuse("database_patterns", "%q can match no database that has a change stream", text)
 		}
 	}
 	switch {
 	case database == "" && len(databaseTexts) == 0:
 		r.refuse("database", "must not be empty, unless database_patterns is set")
-	case slices.Contains(internalDatabases, database):
+	case cdc.IsInternalDatabase(database):
 		r.refuse("database", "MongoDB has no change stream for its internal database %q", database)
 	case strings.ContainsAny(database, "/\\. \"$\x00"):
 		r.refuse("database", "%q is not a valid database name", database)
@@ -127,23 +125,12 @@ func filterDigests(opts mongodb.Options) cdc.PerCollection[string] {
 
 func (r *reader) ignoredUpdates(scope cdc.Scope) exclude.ByCollection {
 	const field = "ignore_updates"
-	lists := map[string][]string{}
-	for collection, value := range read(r, r.FieldAnyMap, field) {
-		if collection != cdc.AnyCollection {
-			r.captured(field, scope, collection)
-		}
-		list, err := value.FieldStringList()
-		if err != nil {
-			r.refuse(field, "the value for %q must be a list of dotted paths, such as [last_seen, stats.views]; quote a path that is a number", collection)
-		}
+	compiled := exclude.ByCollection{}
+	for collection, list := range r.pathLists(field, scope) {
 		if slices.ContainsFunc(list, func(path string) bool { return strings.HasPrefix(path+".", "_id.") }) {
 			r.refuse(field, "%q: a change of _id cannot be ignored, since it identifies every message; remove the path", collection)
 		}
-		lists[collection] = list
-	}
-	compiled := exclude.ByCollection{}
-	for collection, list := range lists {
-		paths, err := exclude.Compile(slices.Concat(list, lists[cdc.AnyCollection]))
+		paths, err := exclude.Compile(list)
 		if err != nil {
 			r.refuse(field, "%q: %w", collection, err)
 		}

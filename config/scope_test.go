@@ -20,7 +20,7 @@ func TestAWrongSelectionIsRefusedByItsField(t *testing.T) {
 		`filters: {"*": '{"a": 1}'}, document_mode: partial_update`: "field filters: needs document_mode: update_lookup",
 		`ignore_updates: {order: [a]}`:                              `field ignore_updates: collection "order" is not captured`,
 		`ignore_updates: {orders: a}`:                               "must be a list",
-		`ignore_updates: {orders: ["a[].b"]}`:                       "looks like a slip",
+		`ignore_updates: {orders: ["a[].b"]}`:                       "looks like a mistake",
 		`ignore_updates: {orders: [_id.a]}`:                         "a change of _id cannot be ignored",
 	} {
 		_, err := parse(t, fields)

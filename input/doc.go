@@ -12,5 +12,5 @@
 //	terms.go  a goroutine that starts and closes the loops of each term
 //	loop.go   the engine's goroutine, which owns the workers
 //
-// One of those, in requests.go, reads the child input that asks for copies.
+// One of the workers, in requests.go, reads the child input that asks for copies.
 package input

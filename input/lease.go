@@ -135,7 +135,7 @@ func (l *lease) begin(hold checkpoint.Hold) {
 	l.term.until.Store(&hold.Until)
 	l.expiry = time.AfterFunc(time.Until(hold.Until), l.term.end)
 	l.metrics.leaseHeld.Set(1)
-	l.log.Infof("Took the lease on %s, as %s", l.where(), l.lease.Holder)
+	l.log.Infof("Took the lease on %s, as %s", l.conf.Where(), l.lease.Holder)
 	replace(l.terms, l.term)
 }
 
@@ -161,7 +161,7 @@ func (l *lease) stepDown(overlapped bool) {
 	}
 	l.term = nil
 	l.metrics.leaseHeld.Set(0)
-	l.log.Warnf("Lost the lease on %s, and stopped sending: %s", l.where(), cause)
+	l.log.Warnf("Lost the lease on %s, and stopped sending: %s", l.conf.Where(), cause)
 }
 
 func (l *lease) standBy(record checkpoint.LeaseRecord) {
@@ -178,11 +178,9 @@ func (l *lease) standBy(record checkpoint.LeaseRecord) {
 	}
 	l.waitsOn = who
 	l.log.Infof("Standing by: the lease on %s is held by %s. This instance, %s, takes over once that has stopped, or has been silent for %v",
-		l.where(), who, l.lease.Holder, max(record.Length, l.conf.Lease))
+		l.conf.Where(), who, l.lease.Holder, max(record.Length, l.conf.Lease))
 	l.outcomes.announce(nil)
 }
-
-func (l *lease) where() string { return fmt.Sprintf("key %q of cache %q", l.conf.Key, l.conf.Cache) }
 
 // noteLate records that messages of a term may have arrived after a successor's.
 func (l *lease) noteLate(t *term) {
@@ -244,6 +242,6 @@ func (l *lease) close(ctx context.Context, drained bool) {
 	if !drained {
 		l.log.Warnf("The output has not answered every batch, so the next instance waits %v for the lease", l.conf.Lease)
 	} else if err := l.lease.Release(ctx); err != nil {
-		l.log.Warnf("Cannot release the lease on %s, so the next instance waits %v for it: %v", l.where(), l.conf.Lease, err)
+		l.log.Warnf("Cannot release the lease on %s, so the next instance waits %v for it: %v", l.conf.Where(), l.conf.Lease, err)
 	}
 }

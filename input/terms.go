@@ -64,9 +64,9 @@ func newRunner(conf *config.Config, resources *service.Resources) *runner {
 // over, unless abort ends first.
 func (r *runner) run(stop, abort context.Context) (err error) {
 	r.result.warnIfUnwatched()
-	keeping, stopKeeping := context.WithCancel(abort)
-	var keeper sync.WaitGroup
-	keeper.Go(func() { r.lease.keep(keeping) })
+	renewing, stopRenewing := context.WithCancel(abort)
+	var renewals sync.WaitGroup
+	renewals.Go(func() { r.lease.keep(renewing) })
 	for stop.Err() == nil {
 		select {
 		case t := <-r.lease.terms:
@@ -79,8 +79,8 @@ func (r *runner) run(stop, abort context.Context) (err error) {
 	default:
 		r.result.interrupt()
 	}
-	stopKeeping()
-	keeper.Wait()
+	stopRenewing()
+	renewals.Wait()
 	r.lease.close(abort, r.unanswered.Load() <= r.offered.Load())
 	return err
 }

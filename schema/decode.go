@@ -52,7 +52,8 @@ func (r *reader) check(ok bool) {
 
 func (r *reader) number(most int) int {
 	n, size := binary.Uvarint(r.rest)
-	if r.check(size > 0 && n <= uint64(most)); r.damaged {
+	r.check(size > 0 && n <= uint64(most))
+	if r.damaged {
 		return 0
 	}
 	r.rest = r.rest[size:]
@@ -61,7 +62,8 @@ func (r *reader) number(most int) int {
 
 func (r *reader) name() string {
 	n := r.number(len(r.rest))
-	if r.check(n <= len(r.rest)); r.damaged {
+	r.check(n <= len(r.rest))
+	if r.damaged {
 		return ""
 	}
 	name := string(r.rest[:n])

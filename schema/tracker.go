@@ -49,9 +49,8 @@ type Declaration struct {
 }
 
 // Declare widens the schema by what the $jsonSchema parts of a collection's
-// validator say, and removes the excluded paths from it. Only the first word on
-// an object can require a field: once documents have been described without it,
-// that would narrow the schema.
+// validator say, and removes the excluded paths from it. A field becomes required only
+// in an object that has no description yet: later, that would narrow the schema.
 func (t *Tracker) Declare(d Declaration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -80,7 +79,7 @@ func (t *Tracker) declare(d Declaration) {
 	}
 }
 
-// settle follows a widening.
+// settle applies map_fields and the limits after a widening.
 func (t *Tracker) settle() {
 	t.declared.Maps.applyTo(t.root)
 	t.root.bound()

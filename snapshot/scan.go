@@ -20,7 +20,7 @@ const (
 	// A filtered scan goes in strides, so that its turn can end on time and it
 	// records its progress even if nothing matches.
 	strideBytes = 32 << 20
-	// The shortest stride is longer than any run of twins.
+	// The shortest stride is longer than any run of documents that share an _id across shards.
 	shortestStride, longestStride = 128, 20_000
 )
 
@@ -109,7 +109,8 @@ func (s *Scan) stride(ctx context.Context) error {
 	if err != nil {
 		return s.blameFilter(ctx, nearer, err)
 	}
-	if last.Rest = rest; nearer != nil {
+	last.Rest = rest
+	if nearer != nil {
 		last.Skipped = max(0, length-read)
 	}
 	return s.send(last)

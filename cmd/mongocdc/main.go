@@ -1,5 +1,5 @@
 // Command mongocdc is the ready-made distribution: the Benthos CLI with the
-// mongodb_cdc input and the components that take its messages to Kafka.
+// mongodb_cdc input, every package of components, and the added commands.
 package main
 
 import (
@@ -20,13 +20,13 @@ func main() {
 		service.CLIOptSetBinaryName("mongocdc"),
 		service.CLIOptSetProductName("mongocdc"),
 		service.CLIOptSetDocumentationURL("https://github.com/mongocdc/mongocdc"),
-		service.CLIOptSetVersion(stamps()),
+		service.CLIOptSetVersion(versionAndDate()),
 	)
 }
 
-// stamps gives the version and the commit's time. Outside a release build the
+// versionAndDate gives the version and the commit's time. Outside a release build the
 // version is the one that the Go toolchain derived from the repository.
-func stamps() (release, date string) {
+func versionAndDate() (release, date string) {
 	release, date = version, "unknown"
 	info, ok := debug.ReadBuildInfo()
 	if !ok {

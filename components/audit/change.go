@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
 )
 
@@ -25,8 +26,7 @@ var (
 	// itself has its record, in the one trail that both _ids share.
 	errDerived = errors.New("the message is derived from another change, and has no record")
 
-	operations    = []string{opRead, opInsert, opUpdate, opReplace, opDelete}
-	controlEvents = []string{"drop", "rename", "drop_database", "gap", "snapshot_start", "snapshot_end"}
+	operations = []string{opRead, opInsert, opUpdate, opReplace, opDelete}
 )
 
 // recorder makes records of messages.
@@ -42,7 +42,7 @@ func (rc recorder) record(msg *service.Message, scratch []byte) (record, error) 
 		return record{}, err
 	}
 	eventID, _ := msg.MetaGet("event_id")
-	if operation, _ := msg.MetaGet("operation"); slices.Contains(controlEvents, operation) {
+	if operation, _ := msg.MetaGet("operation"); cdc.IsControl(operation) {
 		return controlRecord(msg, operation, eventID, body), nil
 	}
 	event, err := extjson.ParseCanonical(scratch, body)

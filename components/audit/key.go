@@ -75,13 +75,13 @@ func shardDigest(documentKey bson.Raw) string {
 // origin tells apart the documents that have one _id.
 type origin struct{ database, collection, shard string }
 
-func (h origin) encode() []byte { return []byte(h.database + "\x00" + h.collection + "\x00" + h.shard) }
+func (o origin) encode() []byte { return []byte(o.database + "\x00" + o.collection + "\x00" + o.shard) }
 
-func decodeOrigin(encoded []byte) (h origin) {
+func decodeOrigin(encoded []byte) (o origin) {
 	var rest string
-	h.database, rest, _ = strings.Cut(string(encoded), "\x00")
-	h.collection, h.shard, _ = strings.Cut(rest, "\x00")
-	return h
+	o.database, rest, _ = strings.Cut(string(encoded), "\x00")
+	o.collection, o.shard, _ = strings.Cut(rest, "\x00")
+	return o
 }
 
 // orderOf sorts the records of one document as the changes happened.

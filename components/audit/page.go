@@ -93,7 +93,7 @@ func (p *page) judge(base step) {
 	)
 	base.applyTo(&field)
 	for i, s := range slices.Backward(p.waiting) {
-		// A read can be newer than its place, and so hold already what s did.
+		// A copied document can be newer than its place in the trail, and so already show what s did.
 		if s.named && base.operation == opRead || s.alters(&field) {
 			altering = append(altering, i)
 		}
@@ -115,7 +115,9 @@ func (p *page) judge(base step) {
 		value, partial := field.current()
 		value.Value = bytes.Clone(value.Value) // or it would keep its whole record in memory
 		altering, listed = altering[1:], slices.Insert(listed, 0, entry{s.user, s.order, s.at, value, partial})
-		for p.entryBytes += len(value.Value); p.entryBytes > maxPageBytes && len(listed) > keep; overflows = true {
+		p.entryBytes += len(value.Value)
+		for p.entryBytes > maxPageBytes && len(listed) > keep {
+			overflows = true
 			p.entryBytes -= len(listed[len(listed)-1].value.Value)
 			listed = listed[:len(listed)-1]
 		}

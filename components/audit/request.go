@@ -96,7 +96,8 @@ func parseRequest(parameter func(name string) (string, bool)) (r request, err er
 func parsePath(text string) ([]string, error) {
 	path := strings.Split(text, ".")
 	if strings.HasPrefix(text, "[") {
-		if path = nil; json.Unmarshal([]byte(text), &path) != nil || len(path) == 0 {
+		path = nil
+		if json.Unmarshal([]byte(text), &path) != nil || len(path) == 0 {
 			return nil, errors.New(`a path that starts with [ must be a JSON array of strings, such as ["items","0","a.b"]`)
 		}
 	} else if slices.Contains(path, "") {

@@ -74,9 +74,9 @@ func findSubjects(ctx context.Context, coll *mongo.Collection, req request) ([]s
 			return nil, err
 		}
 		for _, encoded := range origins {
-			h := decodeOrigin(encoded)
-			if allows(req.database, h.database) && allows(req.collection, h.collection) && (h.shard == "" || allows(req.key.shard, h.shard)) {
-				subjects = append(subjects, subject{id, h})
+			o := decodeOrigin(encoded)
+			if allows(req.database, o.database) && allows(req.collection, o.collection) && (o.shard == "" || allows(req.key.shard, o.shard)) {
+				subjects = append(subjects, subject{id, o})
 			}
 		}
 	}

@@ -43,12 +43,12 @@ func newExporter(conf *service.ParsedConfig, log *service.Logger) (*exporter, er
 }
 
 func (e *exporter) NewCounterCtor(name string, labels ...string) service.MetricsExporterCounterCtor {
-	with := keep(e, name, labels, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
+	with := register(e, name, labels, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
 	return func(values ...string) service.MetricsExporterCounter { return counter{with(values)} }
 }
 
 func (e *exporter) NewGaugeCtor(name string, labels ...string) service.MetricsExporterGaugeCtor {
-	with := keep(e, name, labels, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
+	with := register(e, name, labels, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
 	// A metrics mapping may have put a prefix of its own before each name.
 	added, countsCollections := strings.CutSuffix(name, series.Collections)
 	if !countsCollections {
@@ -77,7 +77,7 @@ func (e *exporter) NewTimerCtor(name string, labels ...string) service.MetricsEx
 	} else {
 		vec = prometheus.NewSummaryVec(prometheus.SummaryOpts{Name: name, Help: help, Objectives: e.quantiles}, labels)
 	}
-	with := keep(e, name, labels, vec)
+	with := register(e, name, labels, vec)
 	return func(values ...string) service.MetricsExporterTimer { return timer{with(values), unit} }
 }
 

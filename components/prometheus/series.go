@@ -46,10 +46,10 @@ type vector[M any] interface {
 	GetMetricWithLabelValues(...string) (M, error)
 }
 
-// keep keeps fresh, unless there is a vector of its shape already, and returns
-// a way to find a series by label values. That gives nil for one that Prometheus
+// register stores the vector fresh, unless one of its shape is there already. The
+// result finds a series by its label values, and gives nil for one that Prometheus
 // refuses: a metric must not stop the pipeline.
-func keep[M any](e *exporter, name string, labels []string, fresh vector[M]) func(values []string) M {
+func register[M any](e *exporter, name string, labels []string, fresh vector[M]) func(values []string) M {
 	kept, _ := e.vectors.byShape.LoadOrStore(shape{name, fmt.Sprintf("%T %q", fresh, labels)}, fresh)
 	vec := kept.(vector[M])
 	var report sync.Once

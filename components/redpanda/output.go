@@ -48,7 +48,8 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 	records, errs := o.records(batch)
 	(&write{output: o, records: records, errs: errs}).run(ctx)
 
-	// When all failed, every message gets the first one's error, which must not call the others refused.
+	// When all failed, acks.Error gives each the first one's error. If that opens with errRefused,
+	// a fallback would set aside records that were not refused, so it gets a prefix.
 	notRefused := func(err error) bool { return !errors.Is(err, errRefused) }
 	if len(errs) > 1 && !slices.Contains(errs, nil) && slices.ContainsFunc(errs, notRefused) {
 		return fmt.Errorf("all %d records failed, the first with: %w", len(errs), errs[0])

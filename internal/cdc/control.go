@@ -20,6 +20,15 @@ type Control struct {
 	Identity string `json:"-"`
 }
 
+// IsControl reports whether a message with this operation metadata is a control event.
+func IsControl(operation string) bool {
+	switch operation {
+	case "drop", "rename", "drop_database", "gap", "snapshot_start", "snapshot_end":
+		return true
+	}
+	return false
+}
+
 // Renamed describes a rename.
 type Renamed struct {
 	From Name `json:"from"`

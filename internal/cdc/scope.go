@@ -18,10 +18,14 @@ type Scope struct {
 	Patterns Patterns
 }
 
+// IsInternalDatabase reports whether a database is the server's own, and so has no change stream.
+func IsInternalDatabase(name string) bool {
+	return name == "admin" || name == "config" || name == "local"
+}
+
 // HasDatabase reports whether collections of a database are captured.
 func (s Scope) HasDatabase(name string) bool {
-	internal := name == "" || name == "admin" || name == "config" || name == "local"
-	return !internal && (name == s.Database || s.Databases.Match(name))
+	return name != "" && !IsInternalDatabase(name) && (name == s.Database || s.Databases.Match(name))
 }
 
 // Listed returns the collections that are captured by their literal names and

@@ -21,9 +21,9 @@ type component struct {
 // backslash before any other character is itself part of the name.
 var escaped = regexp.MustCompile(`\\([\\$*,;|/\[\]"'` + "`" + `\p{Pi}\p{Pf}\p{Z}\p{C}])`)
 
-// slips match names that are legal in MongoDB, but far more likely to be another
+// mistakes match names that are legal in MongoDB, but far more likely to be another
 // tool's syntax. Taken literally they would match nothing, in silence.
-var slips = []struct {
+var mistakes = []struct {
 	name *regexp.Regexp
 	cure string
 }{
@@ -64,19 +64,19 @@ func parsePath(text string) (path, error) {
 		}
 		inDBRef := i > 0 && (name == "$ref" || name == "$id" || name == "$db")
 		if cure := cureOf(name); cure != "" && name != "*" && !inDBRef {
-			return path{}, fmt.Errorf("path %q looks like a slip: %s. If the field is really named so, put a backslash before the character", text, cure)
+			return path{}, fmt.Errorf("path %q looks like a mistake: %s. If the field is really named so, put a backslash before the character", text, cure)
 		}
 		p.components = append(p.components, component{name: escaped.ReplaceAllString(name, "$1"), wildcard: name == "*"})
 	}
 	return p, nil
 }
 
-// cureOf returns what to write in place of a name that is a slip, or "".
+// cureOf returns what to write in place of a name that is a mistake, or "".
 func cureOf(name string) string {
 	plain := escaped.ReplaceAllString(name, "_")
-	for _, slip := range slips {
-		if slip.name.MatchString(plain) {
-			return slip.cure
+	for _, mistake := range mistakes {
+		if mistake.name.MatchString(plain) {
+			return mistake.cure
 		}
 	}
 	return ""

@@ -97,7 +97,8 @@ func appendMillionths(dst []byte, n uint64) []byte {
 	fraction := uint(n % 1e6)
 	dst = appendPair(append(appendInt(dst, int64(n/1e6)), '.'), fraction/1e4)
 	if rest := fraction % 1e4; rest != 0 {
-		if dst = appendPair(dst, rest/100); rest%100 != 0 {
+		dst = appendPair(dst, rest/100)
+		if rest%100 != 0 {
 			dst = appendPair(dst, rest%100)
 		}
 	}

@@ -11,11 +11,8 @@ import (
 	"unicode/utf8"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
-	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // A step stays well within the 16 MB of one query.
@@ -45,7 +42,7 @@ func (l *Listing) Check(ctx context.Context, after cdc.Time) (all []cdc.Missing,
 	}
 	for _, ns := range slices.SortedFunc(maps.Keys(step), cdc.Namespace.Compare) {
 		coll := l.collections[ns].Collection
-		missing, err := l.missing(ctx, coll, step[ns], cdc.Later(after, coll.SeenAt))
+		missing, err := l.missing(ctx, coll, step[ns], after)
 		if errors.Is(err, cdc.ErrReplaced) {
 			err = fmt.Errorf("collection %q was dropped, renamed or created while its keys were checked", l.src.Name(ns))
 		}
@@ -59,7 +56,12 @@ func (l *Listing) Check(ctx context.Context, after cdc.Time) (all []cdc.Missing,
 }
 
 func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson.Raw, after bson.Timestamp) ([]bson.Raw, error) {
-	held, err := l.held(ctx, coll, keys, after)
+	held := map[string][]bson.Raw{} // by _id
+	err := l.src.WithIDs(ctx, coll, keys, after, false, func(doc cdc.Document) error {
+		id := comparableID(doc)
+		held[id] = append(held[id], slices.Clone(doc))
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot check the keys of collection %q: %w", l.src.Name(coll.Namespace), err)
 	}
@@ -78,32 +80,6 @@ func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson
 		}
 	}
 	return missing, nil
-}
-
-// held returns the key fields of the documents that have one of the keys' _ids.
-func (l *Listing) held(ctx context.Context, coll *cdc.Collection, keys []bson.Raw, after bson.Timestamp) (map[string][]bson.Raw, error) {
-	if !coll.Exists() {
-		return nil, l.src.CheckAbsent(ctx, coll.Namespace)
-	}
-	ids := make([]bson.RawValue, len(keys))
-	for i, key := range keys {
-		ids[i] = cdc.ID(key)
-	}
-	projection := bson.M{}
-	for _, field := range coll.KeyFields() {
-		top, _, _ := strings.Cut(field, ".")
-		projection[top] = 1
-	}
-	held := map[string][]bson.Raw{}
-	opts := options.Find().SetProjection(projection).SetBatchSize(keysPerStep + 1)
-	err := l.src.FindIn(ctx, coll.UUID, mongodb.Query{Namespace: coll.Namespace, After: after, Filter: mongodb.AnyID(ids), Options: opts}, func(cursor *mongo.Cursor) error {
-		for cursor.Next(ctx) {
-			id := comparableID(cursor.Current)
-			held[id] = append(held[id], slices.Clone(cursor.Current))
-		}
-		return nil
-	})
-	return held, err
 }
 
 func comparableID(doc bson.Raw) string { return string(cdc.AppendComparable(nil, cdc.ID(doc))) }

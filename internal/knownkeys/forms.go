@@ -11,8 +11,8 @@ import (
 // mostForms bounds both the forms noted of a listing and the _ids sampled.
 const mostForms = 1000
 
-// census is the forms of the _ids that are listed for one collection.
-type census struct {
+// formSet holds the forms of some _ids of one collection, with an example of each.
+type formSet struct {
 	// examples holds the first _id of each form. Past mostForms or bytesPerStep
 	// it takes only those of a new kind, and partial is set.
 	examples map[form]bson.RawValue
@@ -21,27 +21,27 @@ type census struct {
 	kinds    map[bson.Type]bool
 }
 
-func newCensus() *census {
-	return &census{examples: map[form]bson.RawValue{}, kinds: map[bson.Type]bool{}}
+func newFormSet() *formSet {
+	return &formSet{examples: map[form]bson.RawValue{}, kinds: map[bson.Type]bool{}}
 }
 
-func (c *census) note(id bson.RawValue) {
+func (s *formSet) note(id bson.RawValue) {
 	f := formOf(id)
-	if _, noted := c.examples[f]; noted {
+	if _, noted := s.examples[f]; noted {
 		return
 	}
-	if c.kinds[kind(id)] && (len(c.examples) >= mostForms || c.size >= bytesPerStep) {
-		c.partial = true
+	if s.kinds[kind(id)] && (len(s.examples) >= mostForms || s.size >= bytesPerStep) {
+		s.partial = true
 		return
 	}
-	c.examples[f], c.kinds[kind(id)] = id, true
-	c.size += len(id.Value)
+	s.examples[f], s.kinds[kind(id)] = id, true
+	s.size += len(id.Value)
 }
 
-// telling returns the kinds of _id in the source that doubt needs to see.
-func (c *census) telling() []bson.Type {
-	kinds := append(slices.Collect(maps.Keys(c.kinds)), bson.TypeString)
-	for f := range c.examples {
+// kindsToSample returns the kinds of _id that doubt needs in its sample of the source.
+func (s *formSet) kindsToSample() []bson.Type {
+	kinds := append(slices.Collect(maps.Keys(s.kinds)), bson.TypeString)
+	for f := range s.examples {
 		kinds = append(kinds, bson.Type(f.family[0]))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(kinds)))
@@ -50,8 +50,8 @@ func (c *census) telling() []bson.Type {
 // doubt says why the listed _ids may be missing from the source only because of
 // how they are written, or returns nil. held is a sample of the source's, which
 // is not empty.
-func (c *census) doubt(held []bson.RawValue) error {
-	theirs := newCensus()
+func (s *formSet) doubt(held []bson.RawValue) error {
+	theirs := newFormSet()
 	for _, id := range held {
 		theirs.examples[formOf(id)], theirs.kinds[kind(id)] = id, true
 	}
@@ -60,25 +60,26 @@ func (c *census) doubt(held []bson.RawValue) error {
 	}
 	alike := map[bson.Type]bool{}
 	for f, stored := range theirs.examples {
-		if listed, found := c.rival(f); found && !c.partial {
+		if listed, found := s.otherInFamily(f); found && !s.partial {
 			return rewritten(listed, stored)
 		}
-		alike[kind(stored)] = alike[kind(stored)] || c.hasShape(f.shape)
+		alike[kind(stored)] = alike[kind(stored)] || s.hasShape(f.shape)
 	}
-	for f, listed := range c.examples {
+	for f, listed := range s.examples {
 		// A deleted _id may have been the last of its form. That is believed of
 		// a string while the collection has others, and never of a document.
 		suspect := kind(listed) == bson.TypeEmbeddedDocument || kind(listed) == bson.TypeString && !theirs.kinds[bson.TypeString]
-		if stored, found := theirs.rival(f); found && suspect {
+		if stored, found := theirs.otherInFamily(f); found && suspect {
 			return rewritten(listed, stored)
 		}
 	}
 	shared := false
 	for _, stored := range held {
-		if !c.kinds[kind(stored)] {
+		if !s.kinds[kind(stored)] {
 			continue
 		}
-		if shared = true; !alike[kind(stored)] {
+		shared = true
+		if !alike[kind(stored)] {
 			return fmt.Errorf("no _id that it lists has the fields and types of those in the collection, such as %.200v", stored)
 		}
 	}
@@ -88,12 +89,12 @@ func (c *census) doubt(held []bson.RawValue) error {
 	return nil
 }
 
-// rival returns an _id of f's family, if the census has one and lacks f itself.
-func (c *census) rival(f form) (id bson.RawValue, found bool) {
-	if _, has := c.examples[f]; has {
+// otherInFamily returns an _id of f's family, if the set has one and lacks f itself.
+func (s *formSet) otherInFamily(f form) (id bson.RawValue, found bool) {
+	if _, has := s.examples[f]; has {
 		return id, false
 	}
-	for other, id := range c.examples {
+	for other, id := range s.examples {
 		if other.family == f.family {
 			return id, true
 		}
@@ -101,8 +102,8 @@ func (c *census) rival(f form) (id bson.RawValue, found bool) {
 	return id, false
 }
 
-func (c *census) hasShape(shape string) bool {
-	for f := range c.examples {
+func (s *formSet) hasShape(shape string) bool {
+	for f := range s.examples {
 		if f.shape == shape {
 			return true
 		}

@@ -26,9 +26,9 @@ func ids(t *testing.T, list string) []bson.RawValue {
 	return values
 }
 
-func censusOf(t *testing.T, list string) *census {
+func formSetOf(t *testing.T, list string) *formSet {
 	t.Helper()
-	c := newCensus()
+	c := newFormSet()
 	for _, id := range ids(t, list) {
 		c.note(id)
 	}
@@ -56,7 +56,7 @@ func TestDoubts(t *testing.T) {
 		"another binary subtype":           {`LEGACY`, `UUID`, noShape},
 		"another table's keys":             {`"a"`, `1`, noType},
 	} {
-		assert.ErrorContains(t, censusOf(t, c.listed).doubt(ids(t, c.held)), c.cause, name)
+		assert.ErrorContains(t, formSetOf(t, c.listed).doubt(ids(t, c.held)), c.cause, name)
 	}
 }
 
@@ -72,16 +72,16 @@ func TestWhatIsNoDoubt(t *testing.T) {
 		"both field orders are stored":    {`{"a": 1, "b": 1}, {"b": 1, "a": 1}`, `{"a": 1, "b": 1}, {"b": 1, "a": 1}`},
 		"the destination filters by type": {`1`, `1, OID, {"a": 1}`},
 	} {
-		assert.NoError(t, censusOf(t, c.listed).doubt(ids(t, c.held)), name)
+		assert.NoError(t, formSetOf(t, c.listed).doubt(ids(t, c.held)), name)
 	}
 }
 
 func TestTheSampleTakesInTheTypesThatStringsLookLike(t *testing.T) {
-	assert.Equal(t, []bson.Type{bson.TypeDouble, bson.TypeString, bson.TypeObjectID}, censusOf(t, `HEX, "7"`).telling())
+	assert.Equal(t, []bson.Type{bson.TypeDouble, bson.TypeString, bson.TypeObjectID}, formSetOf(t, `HEX, "7"`).kindsToSample())
 }
 
-func TestACensusStaysSmallAndStillNotesEachType(t *testing.T) {
-	c := newCensus()
+func TestAFormSetStaysSmallAndStillNotesEachType(t *testing.T) {
+	c := newFormSet()
 	for i := range 3 * mostForms {
 		c.note(ids(t, fmt.Sprintf(`{"user%d": 1}`, i))[0])
 	}

@@ -31,7 +31,7 @@ func parseKey(body []byte, coll *cdc.Collection) (bson.Raw, error) {
 		return nil, err
 	}
 	id := cdc.ID(given)
-	if id.IsZero() || id.Type == bson.TypeArray || id.Type == bson.TypeRegex || id.Type == bson.TypeUndefined {
+	if !cdc.CanBeID(id) {
 		return nil, errors.New("it has no _id that a document could have")
 	}
 	if inner, isDocument := id.DocumentOK(); isDocument && slices.ContainsFunc(cdc.FieldNames(inner), isOperator) {

@@ -43,7 +43,7 @@ type Listing struct {
 // listed is what a listing holds for one collection.
 type listed struct {
 	*cdc.Collection
-	census    *census
+	forms     *formSet
 	spellings spellings
 }
 
@@ -90,7 +90,7 @@ func (l *Listing) add(ctx context.Context, out io.Writer, msg *service.Message) 
 	if err != nil {
 		return fmt.Errorf("%.100q is not a document_key of collection %q: %w", body, l.src.Name(of.Namespace), err)
 	}
-	of.census.note(cdc.ID(key))
+	of.forms.note(cdc.ID(key))
 	of.spellings.note(cdc.ID(key))
 	l.Total++
 	_, err = out.Write(bsoncore.BuildDocument(nil, bsoncore.AppendDocumentElement(nil, of.String(), key)))
@@ -119,7 +119,7 @@ func (l *Listing) collectionOf(ctx context.Context, msg *service.Message) (*list
 	if err != nil {
 		return nil, err
 	}
-	of := &listed{Collection: coll, census: newCensus(), spellings: watch(texts)}
+	of := &listed{Collection: coll, forms: newFormSet(), spellings: watch(texts)}
 	l.Absent = l.Absent || !coll.Exists()
 	l.collections[ns] = of
 	return of, nil

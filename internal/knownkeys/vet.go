@@ -51,8 +51,8 @@ func (l *Listing) vet(ctx context.Context) error {
 
 func (l *Listing) vetCollection(ctx context.Context, of *listed, now bson.Timestamp, held []bson.RawValue) error {
 	// Looking the examples up finds the forms that are too rare for a sample.
-	filters := []bson.D{mongodb.AnyID(slices.Collect(maps.Values(of.census.examples)))}
-	for _, kind := range of.census.telling() {
+	filters := []bson.D{mongodb.AnyID(slices.Collect(maps.Values(of.forms.examples)))}
+	for _, kind := range of.forms.kindsToSample() {
 		filters = append(filters, ofKind(kind))
 	}
 	for _, filter := range filters {
@@ -62,7 +62,7 @@ func (l *Listing) vetCollection(ctx context.Context, of *listed, now bson.Timest
 		}
 		held = append(held, more...)
 	}
-	if err := cmp.Or(of.census.doubt(held), of.spellings.doubt()); err != nil {
+	if err := cmp.Or(of.forms.doubt(held), of.spellings.doubt()); err != nil {
 		return fmt.Errorf("collection %q: %w. No delete is emitted: %s", l.src.Name(of.Namespace), err, cure)
 	}
 	return nil

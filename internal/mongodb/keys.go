@@ -16,7 +16,7 @@ import (
 func (s *Source) EachKey(ctx context.Context, coll *cdc.Collection, take func(cdc.Document) error) error {
 	// The _id index alone answers it, and keys in order take the least room.
 	const keysPerReply = 50_000
-	opts := options.Find().SetProjection(keyProjection(coll)).SetHint(bson.M{"_id": 1}).SetBatchSize(keysPerReply)
+	opts := options.Find().SetProjection(KeyProjection(coll)).SetHint(bson.M{"_id": 1}).SetBatchSize(keysPerReply)
 	err := s.each(ctx, coll, Query{Namespace: coll.Namespace, After: coll.SeenAt, Options: opts}, take)
 	if err != nil {
 		return fmt.Errorf("cannot list the keys of collection %q: %w", coll.Collection, err)
@@ -37,7 +37,7 @@ func (s *Source) WithIDs(ctx context.Context, coll *cdc.Collection, keys []cdc.D
 	// One more than can match tells the server that no second reply is needed.
 	opts := options.Find().SetBatchSize(int32(len(ids)) + 1)
 	if !whole {
-		opts.SetProjection(keyProjection(coll))
+		opts.SetProjection(KeyProjection(coll))
 	}
 	return s.each(ctx, coll, Query{Namespace: coll.Namespace, After: cdc.Later(after, coll.SeenAt), Filter: AnyID(ids), Options: opts}, take)
 }
@@ -53,7 +53,9 @@ func (s *Source) each(ctx context.Context, coll *cdc.Collection, q Query, take f
 	})
 }
 
-func keyProjection(coll *cdc.Collection) bson.M {
+// KeyProjection keeps the top-level fields that hold a document's key. The server
+// refuses a path beside its parent, such as "_id.region" beside "_id".
+func KeyProjection(coll *cdc.Collection) bson.M {
 	projection := bson.M{}
 	for _, field := range coll.KeyFields() {
 		top, _, _ := strings.Cut(field, ".")

@@ -184,32 +184,3 @@ func (s *Source) streamTime(ctx context.Context) (bson.Timestamp, error) {
 	at.I = max(at.I, 1) - 1
 	return at, nil
 }
-
-// OplogStart returns the time of the oldest oplog entry. It fails through
-// mongos, and for a user who may not read the local database.
-func (s *Source) OplogStart(ctx context.Context) (bson.Timestamp, error) {
-	entry, err := s.oldestOplogEntry(ctx)
-	return entry.Time, err
-}
-
-// InitiatedAt returns when the replica set was formed, if its oplog still begins
-// there and may be read. Otherwise it returns zero.
-func (s *Source) InitiatedAt(ctx context.Context) bson.Timestamp {
-	if entry, err := s.oldestOplogEntry(ctx); err == nil && entry.Initiates {
-		return entry.Time
-	}
-	return bson.Timestamp{}
-}
-
-type oplogEntry struct {
-	Time bson.Timestamp `bson:"ts"`
-	// Initiates marks the note with which a new replica set begins its oplog.
-	Initiates bool `bson:"initiates"`
-}
-
-func (s *Source) oldestOplogEntry(ctx context.Context) (entry oplogEntry, err error) {
-	initiates := bson.M{"$eq": bson.A{bson.A{"$op", "$o.msg"}, bson.A{"n", "initiating set"}}}
-	oldest := options.FindOne().SetSort(bson.M{"$natural": 1}).SetProjection(bson.M{"ts": 1, "initiates": initiates})
-	err = s.Database.Client().Database("local").Collection("oplog.rs").FindOne(ctx, bson.D{}, oldest).Decode(&entry)
-	return entry, err
-}

@@ -68,7 +68,7 @@ func (q *Queue[T]) land(batch []*Item[T], settle func(*Item[T])) {
 			continue
 		}
 		c.run, c.visit = nil, q.visit
-		// Doubt does not matter for a change that a later whole one replaces.
+		// A doubtful change need not be sent again if a later one gives its whole row.
 		for c.head != nil && c.head.status == acked && (!c.head.doubtful || c.head.seq < c.lastWhole && c.head.Key == c.wholeKey) {
 			settle(c.head)
 			c.head = c.head.next

@@ -1,14 +1,12 @@
 package replica
 
 import (
-	"slices"
-	"strings"
-
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/extjson"
+	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
 // KeyOf returns the document_key that a document has in source.
@@ -24,13 +22,5 @@ func KeyText(key bson.Raw) (string, error) {
 
 // KeysOnly returns the options of a find that reads what KeyOf needs.
 func KeysOnly(source *cdc.Collection) *options.FindOptionsBuilder {
-	var fields bson.D
-	for _, path := range source.KeyFields() {
-		// A projection refuses a path beside its parent, as "_id.region" beside "_id".
-		top, _, _ := strings.Cut(path, ".")
-		if !slices.ContainsFunc(fields, func(e bson.E) bool { return e.Key == top }) {
-			fields = append(fields, bson.E{Key: top, Value: 1})
-		}
-	}
-	return options.Find().SetProjection(fields)
+	return options.Find().SetProjection(mongodb.KeyProjection(source))
 }

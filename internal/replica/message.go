@@ -24,15 +24,14 @@ func meta(msg *service.Message, key string) string {
 }
 
 // readChange returns errNoRow for a control event, and for an update whose
-// document had gone: its delete follows. knownWhole says that its body needs no look.
+// document had gone: its delete follows. knownWhole says that its body is a whole document.
 func readChange(msg *service.Message, knownWhole bool) (c Change, err error) {
 	c.Key = meta(msg, "document_key")
 	operation := meta(msg, "operation")
 	switch {
 	case msg.GetError() != nil:
 		return c, fmt.Errorf("a processor failed on it: %w", msg.GetError())
-	case operation == "drop" || operation == "rename" || operation == "drop_database" || operation == "gap" ||
-		operation == "snapshot_start" || operation == "snapshot_end" || meta(msg, "document_missing") == "true":
+	case cdc.IsControl(operation) || meta(msg, "document_missing") == "true":
 		return c, errNoRow
 	case operation != "read" && !cdc.Operation(operation).OnDocument():
 		return c, fmt.Errorf("its operation metadata is %q: keep the metadata that mongodb_cdc sets", operation)

@@ -72,7 +72,7 @@ func (o *output) WriteBatch(ctx context.Context, batch service.MessageBatch) err
 // read groups the changes by table, and notes in errs the messages that are none.
 func (o *output) read(batch service.MessageBatch, errs []error) map[Table][]entry {
 	tables, known := map[Table][]entry{}, map[cdc.Namespace]Table{}
-	// A document may look like an event or a list of edits, so the inputs' own word comes first.
+	// A document may look like an event or a list of edits, so the inputs' document_mode decides where it is known.
 	sources := o.sources()
 	knownWhole := len(sources) > 0 && !slices.ContainsFunc(sources, func(s *Source) bool { return !isWhole(s.Mode) })
 	for i, msg := range batch {

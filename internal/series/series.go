@@ -1,6 +1,6 @@
-// Package series is how the input has a metrics exporter drop the series of a
-// collection that has gone. Benthos's API cannot delete a series, and gives the
-// two nothing to share but metrics, so one gauge says it.
+// Package series lets the input tell a metrics exporter to drop the series of a
+// collection that has gone. Benthos's API cannot delete a series, and metrics are
+// all that an input and an exporter share, so the signal is a gauge that falls to 0.
 package series
 
 const (

@@ -24,7 +24,7 @@ const (
 func CheckpointCommand() *cli.Command {
 	subcommand := func(name, usage string, action cli.ActionFunc, flags ...cli.Flag) *cli.Command {
 		input := &cli.StringFlag{Name: flagInput, Usage: "the label or path of the input, if the config has several"}
-		return &cli.Command{Name: name, Usage: usage, ArgsUsage: "pipeline.yaml", Action: action, Flags: slices.Concat(flags, runFlags(), []cli.Flag{input})}
+		return &cli.Command{Name: name, Usage: usage, ArgsUsage: "pipeline.yaml", Action: action, Flags: slices.Concat(flags, RunFlags(), []cli.Flag{input})}
 	}
 	return &cli.Command{
 		Name:        "checkpoint",
@@ -67,7 +67,7 @@ func withTargets(c *cli.Context, files []string, use func([]target) error) error
 			}
 			conf, err := config.Parse(parsed)
 			if err == nil {
-				err = checkHasCache(caches, conf.Checkpoint.Cache)
+				err = CheckHasCache(caches, conf.Checkpoint.Cache)
 			}
 			if err != nil {
 				return err

@@ -28,8 +28,8 @@ const (
 
 var errProblems = errors.New("status found problems")
 
-// runFlags are the flags of the run command that shape the configuration.
-func runFlags() []cli.Flag {
+// RunFlags are the flags of the run command that shape the configuration.
+func RunFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: flagEnvFile, Aliases: []string{"e"}, Usage: "import environment variables from a dotenv file"},
 		&cli.StringSliceFlag{Name: flagResources, Aliases: []string{"r"}, Usage: "read more resources, such as the checkpoint cache, from a file"},
@@ -47,7 +47,7 @@ func Command() *cli.Command {
 		Description: "Checks the connection, the deployment, the privileges, the collections, whether the stored position can be\n" +
 			"resumed from, and whether the cache or a buffer can lose data.\n" +
 			"It changes nothing, needs no running pipeline, and exits with 1 if it finds a problem.",
-		Flags: append(runFlags(),
+		Flags: append(RunFlags(),
 			&cli.BoolFlag{Name: flagJSON, Usage: "print the report as JSON"},
 			&cli.DurationFlag{Name: flagTimeout, Value: time.Minute, Usage: "how long the checks of each input may take"},
 		),

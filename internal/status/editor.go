@@ -186,9 +186,7 @@ func (e *editor) rewind(ctx context.Context, to time.Time) error {
 
 // positionAt refuses a state from another history, whose gap a rewind would hide.
 func (e *editor) positionAt(ctx context.Context, state *checkpoint.State, at time.Time) (cdc.Position, error) {
-	source := e.conf.Source
-	// One short poll shows whether a stream can be read.
-	source.BatchSize, source.BatchGrows, source.MaxWait = 1, false, 100*time.Millisecond
+	source := shortPolls(e.conf.Source)
 	client, err := source.Connection.Open(ctx)
 	if err != nil {
 		return cdc.NoPosition, err

@@ -33,8 +33,7 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	if conf.Engine.StopWhen != engine.Never {
 		r.StopWhen = string(conf.Engine.StopWhen)
 	}
-	// One short poll shows whether a stream can be read.
-	conf.Source.BatchSize, conf.Source.BatchGrows, conf.Source.MaxWait = 1, false, 100*time.Millisecond
+	conf.Source = shortPolls(conf.Source)
 
 	state := r.readCheckpoint(ctx, conf, pipeline)
 	conf.Source.Own.Include(connection.OwnOf(pipeline))
@@ -57,9 +56,15 @@ func (r *inputReport) inspect(ctx context.Context, parsed *service.ParsedConfig,
 	r.readOplog(ctx, src, state.Position)
 }
 
+// shortPolls returns options for a stream that is opened only to see whether it can be read.
+func shortPolls(opts mongodb.Options) mongodb.Options {
+	opts.BatchSize, opts.BatchGrows, opts.MaxWait = 1, false, 100*time.Millisecond
+	return opts
+}
+
 // readCheckpoint returns an empty state if none is stored or it cannot be read.
 func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, pipeline *service.Resources) *checkpoint.State {
-	if r.problem(checkHasCache(pipeline, conf.Checkpoint.Cache)) {
+	if r.problem(CheckHasCache(pipeline, conf.Checkpoint.Cache)) {
 		return checkpoint.NewState()
 	}
 	entries := cache.New(pipeline, conf.Checkpoint.Cache, conf.Checkpoint.WriteTimeout)
@@ -71,7 +76,8 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, p
 	}
 	c := &checkpointReport{Cache: conf.Checkpoint.Cache, Key: conf.Checkpoint.Key, Stored: stored != nil}
 	r.problem(c.readLease(ctx, entries))
-	if r.Checkpoint = c; !c.Stored {
+	r.Checkpoint = c
+	if !c.Stored {
 		return checkpoint.NewState()
 	}
 	if stored.MissingParts > 0 {
@@ -108,7 +114,8 @@ func (r *inputReport) describeKeys(state *checkpoint.State) {
 	}
 }
 
-func checkHasCache(pipeline *service.Resources, label string) error {
+// CheckHasCache refuses a label that no cache of the pipeline has.
+func CheckHasCache(pipeline *service.Resources, label string) error {
 	if !pipeline.HasCache(label) {
 		return fmt.Errorf("no cache is labelled %q: add it under cache_resources, or pass its file with -r", label)
 	}
@@ -165,7 +172,8 @@ func (r *inputReport) checkStream(ctx context.Context, opts *engine.Options, src
 		stream.Close(ctx)
 	}
 	lost := state.Position != cdc.NoPosition && errors.As(err, new(*cdc.LostError))
-	if r.StreamReadable = err == nil || lost; r.StreamReadable && state.Position != cdc.NoPosition {
+	r.StreamReadable = err == nil || lost
+	if r.StreamReadable && state.Position != cdc.NoPosition {
 		r.Checkpoint.Resumable = new(!lost)
 	}
 	if lost {

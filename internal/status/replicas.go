@@ -39,9 +39,6 @@ type ReplicaOutput struct {
 	Fields *service.ParsedConfig
 }
 
-// RunFlags are the flags that LoadReplication reads.
-func RunFlags() []cli.Flag { return runFlags() }
-
 // LoadReplication loads a configuration as run would, and lends it to use.
 func LoadReplication(c *cli.Context, file string, use func(*Replication) error) error {
 	var result error // load would wrap it as a fault of the config

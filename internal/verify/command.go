@@ -48,7 +48,7 @@ func Command() *cli.Command {
 			&cli.BoolFlag{Name: flagRepair, Usage: "mend what differs, and compare again; safe beside a running pipeline"},
 			&cli.BoolFlag{Name: flagJSON, Usage: "print the report as JSON"},
 			&cli.DurationFlag{Name: flagWait, Value: 30 * time.Second, Usage: "how long to wait for a change that is on its way"},
-			&cli.IntFlag{Name: flagLimit, Value: 1000, Usage: "the most keys to list for each table; all are counted"},
+			&cli.IntFlag{Name: flagLimit, Value: 1000, Usage: "the most keys to list of each kind, for each table; all are counted"},
 		),
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return cli.Exit(err, exitCodes[unknown]) },
 		Action:       act,
@@ -91,8 +91,8 @@ func run(c *cli.Context, conf *status.Replication, r *report) error {
 		r.Notes = append(r.Notes, "The config has processors, so only keys are compared.")
 	}
 	ctx, in := c.Context, conf.Inputs[0]
-	if !conf.Resources.HasCache(in.Checkpoint.Cache) {
-		return fmt.Errorf("no cache is labelled %q: add it under cache_resources, or pass its file with -r", in.Checkpoint.Cache)
+	if err := status.CheckHasCache(conf.Resources, in.Checkpoint.Cache); err != nil {
+		return err
 	}
 	follower := &follower{
 		store: checkpoint.NewStore(cache.New(conf.Resources, in.Checkpoint.Cache, in.Checkpoint.WriteTimeout), in.Checkpoint.Key),

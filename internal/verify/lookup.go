@@ -70,7 +70,7 @@ func (k *check) identify(ctx context.Context, keys map[string]bool, after cdc.Ti
 	ids := identities{}
 	for text := range keys {
 		var key bson.Raw
-		if bson.UnmarshalExtJSON([]byte(text), true, &key) == nil && canBeID(cdc.ID(key)) {
+		if bson.UnmarshalExtJSON([]byte(text), true, &key) == nil && cdc.CanBeID(cdc.ID(key)) {
 			ids[text] = cdc.ID(key)
 		}
 	}
@@ -95,10 +95,6 @@ func (k *check) identify(ctx context.Context, keys map[string]bool, after cdc.Ti
 		}
 	}
 	return ids, nil
-}
-
-func canBeID(v bson.RawValue) bool {
-	return !v.IsZero() && v.Type != bson.TypeRegex && v.Type != bson.TypeUndefined && v.Type != bson.TypeArray
 }
 
 // inGroups splits the _ids into lists that fit in a query.

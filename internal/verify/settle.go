@@ -32,9 +32,9 @@ type follower struct {
 	mu    sync.Mutex
 	store *checkpoint.Store
 	wait  time.Duration
-	// outwaited says that a wait has run out, so that the next would too. moving
+	// timedOut says that a wait has run out, so that the next would too. moving
 	// says that the checkpoint changed during it.
-	outwaited, moving bool
+	timedOut, moving bool
 }
 
 // state is empty if no checkpoint is stored.
@@ -90,7 +90,7 @@ func (p *pass) settle(ctx context.Context, keys []string) error {
 			if err != nil {
 				return err
 			}
-			if err := p.convict(ctx, wrong); err != nil {
+			if err := p.reportWrong(ctx, wrong); err != nil {
 				return err
 			}
 			maps.DeleteFunc(pending, func(key string, _ difference) bool { _, is := wrong[key]; return is })
@@ -99,8 +99,8 @@ func (p *pass) settle(ctx context.Context, keys []string) error {
 				return nil
 			}
 		}
-		if f.outwaited || time.Now().After(deadline) {
-			f.outwaited = true
+		if f.timedOut || time.Now().After(deadline) {
+			f.timedOut = true
 			return p.giveUp(ctx, state, began, pending, ids)
 		}
 		keys = slices.Collect(maps.Keys(pending))
@@ -130,7 +130,7 @@ func (p *pass) giveUp(ctx context.Context, state *checkpoint.State, began cdc.Ti
 			p.report.Undecided.add(key, p.limit)
 		}
 	}
-	return p.convict(ctx, wrong)
+	return p.reportWrong(ctx, wrong)
 }
 
 // progressOf returns a text that changes when the pipeline gets on, and whether a copy or a sweep is due for the table.
@@ -234,8 +234,8 @@ func (p *pass) changes(ctx context.Context, coll *cdc.Collection, after cdc.Posi
 	}
 }
 
-// convict reports keys that are wrong, or repairs them.
-func (p *pass) convict(ctx context.Context, wrong map[string]difference) error {
+// reportWrong adds keys to the report and, under --repair, repairs them.
+func (p *pass) reportWrong(ctx context.Context, wrong map[string]difference) error {
 	for _, key := range slices.Sorted(maps.Keys(wrong)) {
 		switch d := wrong[key]; {
 		case !d.stored.Exists:

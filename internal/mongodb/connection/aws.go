@@ -50,7 +50,7 @@ func (a *awsLogin) credential(ctx context.Context) (options.Credential, error) {
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, load...)
 	if err != nil {
-		return options.Credential{}, awsError(err)
+		return options.Credential{}, AWSError(err)
 	}
 	session := a.session
 	for _, r := range a.roles {
@@ -84,7 +84,7 @@ func (p *awsProvider) renew(ctx context.Context) error {
 	defer cancel()
 	fresh, err := p.source.Retrieve(ctx)
 	if err != nil {
-		return awsError(err)
+		return AWSError(err)
 	}
 	p.last.Store(&fresh)
 	return nil
@@ -105,10 +105,10 @@ func (p *awsProvider) Retrieve(ctx context.Context) (options.AWSCredentials, err
 	return options.AWSCredentials(last), nil
 }
 
-// awsError keeps secrets out of the SDK's error. Below its first line, STS's
-// complaint about a signature quotes the request with its session token, and
-// that of a credential_process quotes what the process printed.
-func awsError(err error) error {
+// AWSError explains why the AWS SDK gave no credentials, without its secrets. Below
+// its first line, STS's complaint about a signature quotes the request with its
+// session token, and that of a credential_process quotes what the process printed.
+func AWSError(err error) error {
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	if process := (*processcreds.ProviderError)(nil); errors.As(err, &process) {
 		cause = "the credential_process of the AWS profile failed or printed no credentials"

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// imitations maps the host names of services that speak MongoDB's protocol, but
+// unsupportedHosts maps the host names of services that speak MongoDB's protocol, but
 // have another change stream, to what they are called.
-var imitations = map[string]string{
+var unsupportedHosts = map[string]string{
 	".docdb.amazonaws.com":         "Amazon DocumentDB",
 	".docdb-elastic.amazonaws.com": "Amazon DocumentDB",
 	".cosmos.azure.com":            "Azure Cosmos DB",
@@ -20,7 +20,7 @@ func (c Config) ExplainUnsupported(err error) error {
 	if strings.Contains(err.Error(), "apiVersion parameter is required") {
 		return fmt.Errorf("MongoDB at %s has requireApiVersion on, which is not supported: turn that server parameter off", c.Hosts())
 	}
-	for domain, service := range imitations {
+	for domain, service := range unsupportedHosts {
 		if strings.Contains(strings.ToLower(c.Hosts()), domain) {
 			return fmt.Errorf("%s is not supported, since it is not MongoDB and has another change stream: %w", service, err)
 		}
