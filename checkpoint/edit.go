@@ -34,7 +34,7 @@ type (
 	SetKeys struct{ Keys Keys }
 	// SetDoubts replaces the doubts.
 	SetDoubts struct{ Doubts Doubts }
-	// Accept is the user's word on all that the input will not decide alone.
+	// Accept clears the doubts and the count of repairs, as mongocdc checkpoint accept asks.
 	Accept struct{}
 	// SetForm records what decides the keys of a tracked collection.
 	SetForm struct {

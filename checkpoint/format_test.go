@@ -96,7 +96,7 @@ func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
 	orders, at := inShop("orders"), cdc.Time{T: 1700000000, I: 1}
 	want := State{
 		Head: Head{
-			Position: data, Scope: Scope{DatabasePatterns: []string{"sho."}, Names: []string{"orders"}}, Requests: 4, Rewound: true, Shards: []string{"east", "west"},
+			Position: data, Scope: Scope{DatabasePatterns: []string{"sho."}, Names: []string{"orders"}}, Requests: 4, Rewound: true, RestoredAt: at, FilteredAt: at, Shards: []string{"east", "west"},
 			Aliases:   cdc.Aliases{{Name: "users", UUID: "b25jZQ", Since: at, Dropped: true}},
 			LastEvent: Event{ID: "AAECAwQFBgcICQoLDA0ODw", Operation: "update", Time: at},
 			Jobs:      []Job{{JobID: JobID{Kind: SweepKeys}, Reason: cdc.Gap, Plan: Plan{Started: at, Piece: 3, LastPiece: 5, Done: 10, Estimated: 40}}},
@@ -107,7 +107,7 @@ func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
 			},
 		},
 		Collections: map[cdc.Namespace]Collection{orders: {
-			Status: Confirmed, UUID: "b2xk", Key: []string{"zone", "_id"}, Filter: "9f", Sweep: Sweep{Reason: cdc.Rekeyed, Running: true},
+			Status: Confirmed, UUID: "b2xk", Key: []string{"zone", "_id"}, Filter: "9f", Sweep: Sweep{Reason: cdc.Rekeyed, Running: true}, Ahead: true,
 			Jobs: []Job{{JobID: JobID{Namespace: orders, Kind: Copy, Request: 4}, Reason: cdc.Backfill, Query: bound("a")}},
 		}},
 	}

@@ -40,9 +40,9 @@ type KeysStatus string
 const (
 	// NoKeys: no keys are remembered.
 	NoKeys KeysStatus = ""
-	// Complete: it has.
+	// Complete: the log has every key.
 	Complete KeysStatus = "complete"
-	// Building: it has not until the source's keys are listed.
+	// Building: the log lacks keys until the source's are listed.
 	Building KeysStatus = "building"
 	// Full: it has outgrown remembered_keys, and takes no more.
 	Full KeysStatus = "full"

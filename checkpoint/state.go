@@ -22,7 +22,7 @@ type State struct {
 
 // Head is the part of a state that belongs to no one collection.
 type Head struct {
-	// Position only moves forward.
+	// Position moves back only by a rewind, a replay or a Jump to another history.
 	Position cdc.Position `json:"_data"`
 	Scope
 	Aliases cdc.Aliases `json:"aliases,omitempty"`
@@ -133,6 +133,9 @@ const (
 	// Vanished: the collection went in a gap, so its rows are due to be deleted.
 	Vanished Status = "vanished"
 )
+
+// Present reports whether a collection has the name.
+func (s Status) Present() bool { return s == Confirmed || s == Unconfirmed }
 
 // NewState returns the state of a fresh start.
 func NewState() *State { return &State{Collections: map[cdc.Namespace]Collection{}} }

@@ -36,7 +36,8 @@ func orderMoves(changes []change) {
 		}
 		d := document{c.Namespace, string(cdc.AppendComparable(nil, cdc.ID(c.Key)))}
 		at, follows := latest[d]
-		if latest[d] = i; c.Session == nil {
+		latest[d] = i
+		if c.Session == nil {
 			delete(latest, d)
 			continue
 		}

@@ -32,7 +32,7 @@ type slice struct {
 	ended  chan struct{}
 	cancel context.CancelFunc
 	// The goroutine uses cursor from a poll to its reply, and closes it once the slice
-	// has ended. If kept is set by then, the stream has taken it, with its seat.
+	// has ended. If kept is set by then, the stream has taken it, with its slot.
 	cursor *cursor
 	kept   bool
 }
@@ -53,7 +53,7 @@ func (z *slicer) start(ctx context.Context, open *cursor, replies chan<- sliceRe
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
 	z.workers.Go(func() {
-		if open == nil && z.seats.Acquire(ctx, 1) != nil {
+		if open == nil && z.slots.Acquire(ctx, 1) != nil {
 			return
 		}
 		c.serve(ctx, replies)
@@ -61,7 +61,7 @@ func (z *slicer) start(ctx context.Context, open *cursor, replies chan<- sliceRe
 			c.cursor.close(ctx)
 		}
 		if !c.kept {
-			z.seats.Release(1)
+			z.slots.Release(1)
 		}
 	})
 	return c

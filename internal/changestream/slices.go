@@ -32,14 +32,14 @@ type slicer struct {
 	stream  *Stream
 	limits  slicing.Limits
 	workers *sync.WaitGroup
-	// seats has one for each cursor that is open or closing. The stream's own holds one.
-	seats *semaphore.Weighted
+	// slots has one for each cursor that is open or closing. The stream's own holds one.
+	slots *semaphore.Weighted
 }
 
 func newSlicer(s *Stream, bytes int, workers *sync.WaitGroup) *slicer {
-	seats := semaphore.NewWeighted(int64(s.src.MaxCursors))
-	seats.TryAcquire(1)
-	return &slicer{stream: s, limits: slicing.Limits{Cursors: min(s.src.MaxCursors, mostSlices), Bytes: bytes}, workers: workers, seats: seats}
+	slots := semaphore.NewWeighted(int64(s.src.MaxCursors))
+	slots.TryAcquire(1)
+	return &slicer{stream: s, limits: slicing.Limits{Cursors: min(s.src.MaxCursors, mostSlices), Bytes: bytes}, workers: workers, slots: slots}
 }
 
 // after returns a Reader that goes on after the stream's last page, or nil if its
@@ -79,7 +79,7 @@ func (z *slicer) run(ctx context.Context, reader *slicing.Reader[*page], to chan
 				s.checkedCursor = s.cursor.ID()
 				return nil
 			}
-			return z.seats.Acquire(ctx, 1)
+			return z.slots.Acquire(ctx, 1)
 		}
 		for _, poll := range reader.Polls(s.sizer.Next()) {
 			if open[poll.Cursor] == nil {

@@ -58,7 +58,8 @@ func (w *standstill) observe(found cause) bool {
 // whether another member may do better.
 func (s *Stream) judge(ctx context.Context, p *page, moved bool, took time.Duration) (stuck bool) {
 	w := &s.standstill
-	if w.length += took; moved {
+	w.length += took
+	if moved {
 		*w = standstill{}
 	}
 	s.clock.hear(p.clusterTime, p.readAt)
@@ -99,7 +100,7 @@ func (s *Stream) mayMove(found cause) bool {
 }
 
 // diagnose asks only what any user may. A server that does not answer makes the
-// polls fail, which has a voice of its own.
+// polls fail, which is reported separately.
 func (s *Stream) diagnose(ctx context.Context, name string, others []string) cause {
 	if s.src.Mongos {
 		if max(s.standstill.length, s.clock.now().Sub(s.position.Time())) >= longestIdle {

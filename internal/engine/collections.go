@@ -33,7 +33,7 @@ func (e *Engine) meetChange(c *cdc.Change) {
 	switch stored := e.emitted.Collections[c.Namespace]; {
 	case stored.Status == checkpoint.Confirmed && c.UUID != cdc.NoUUID && c.UUID != stored.UUID:
 		e.replace(c.Namespace)
-	case stored.Status != checkpoint.Confirmed && stored.Status != checkpoint.Unconfirmed:
+	case !stored.Status.Present():
 		e.track(c.Namespace)
 	}
 	e.meet(c.Collection)
@@ -84,7 +84,7 @@ func (e *Engine) confirm() {
 		c := e.emitted.Collections[ns]
 		// A copy confirms its collection itself, when it has finished.
 		_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
-		present := c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed
+		present := c.Status.Present()
 		switch {
 		case s.met[ns] != coll || copying || c.UUID.Is(coll.UUID):
 		case !coll.Exists() && present:

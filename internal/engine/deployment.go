@@ -53,7 +53,7 @@ func (e *Engine) newcomers(existing []*cdc.Collection) map[cdc.Namespace]bool {
 		return nil
 	}
 	for _, c := range e.emitted.Collections {
-		if c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed {
+		if c.Status.Present() {
 			return nil
 		}
 	}
@@ -95,7 +95,7 @@ func (e *Engine) noteOtherDeployment(existing []*cdc.Collection) {
 // while no collection is left whose UUID could vouch for the deployment.
 func (e *Engine) onlyLeftRows(existing []*cdc.Collection) bool {
 	for _, c := range e.emitted.Collections {
-		if c.Status == checkpoint.Confirmed || c.Status == checkpoint.Unconfirmed {
+		if c.Status.Present() {
 			return false
 		}
 	}
@@ -192,7 +192,8 @@ func (e *Engine) reportDoubts() {
 	if len(doubts) > e.reports.doubted {
 		e.reports.doubts = pace{}
 	}
-	if e.reports.doubted = len(doubts); len(doubts) > 0 && e.reports.doubts.allows(e.now, repeatEvery) {
+	e.reports.doubted = len(doubts)
+	if len(doubts) > 0 && e.reports.doubts.allows(e.now, repeatEvery) {
 		for _, doubt := range doubts {
 			e.command(CountError{doubt.Kind})
 			e.logf(Error, "%s", doubt.Text)

@@ -216,15 +216,3 @@ func (e *Engine) keysAreRefused() {
 		e.deletesAreMissing()
 	}
 }
-
-func (e *Engine) reportSilentCache() {
-	if m := &e.memory; m.busy && e.now.Sub(m.lastAt) >= longWait && m.slow.allowsWait(e.now, m.lastAt) {
-		e.logf(Warn, "New documents wait until their keys are stored, and the cache has been busy with that for %v", e.now.Sub(m.lastAt).Round(time.Second))
-	}
-	if m := &e.memory; m.status != resting && e.workIsAccepted() && e.now.Sub(m.tendedAt) >= longWait && m.slow.allowsWait(e.now, m.tendedAt) {
-		e.logf(Warn, "The input ends once the remembered keys are checked and trimmed, and the cache has been busy with that for %v", e.now.Sub(m.tendedAt).Round(time.Second))
-	}
-	if s := &e.saving; s.status == savingNow && e.now.Sub(s.lastAt) >= longWait && s.slow.allowsWait(e.now, s.lastAt) {
-		e.logf(Warn, "The cache has been busy for %v with a write of the checkpoint", e.now.Sub(s.lastAt).Round(time.Second))
-	}
-}

@@ -141,7 +141,7 @@ func (e *Engine) carry() {
 	for ns, coll := range e.emitted.Collections {
 		if coll.Sweep.Due() {
 			c.Always[ns] = true
-		} else if coll.Status == checkpoint.Confirmed || coll.Status == checkpoint.Unconfirmed {
+		} else if coll.Status.Present() {
 			c.Never[ns] = true
 		}
 	}

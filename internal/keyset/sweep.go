@@ -144,7 +144,8 @@ func (s *sweep) checkRead(ctx context.Context, after cdc.Time) (all []cdc.Missin
 		if len(rekeyed) > 0 {
 			s.rekeyed = append(s.rekeyed, run{namespace: r.namespace, keys: rekeyed})
 		}
-		if missing.Keys = gone; len(gone) > 0 {
+		missing.Keys = gone
+		if len(gone) > 0 {
 			all = append(all, missing)
 		}
 	}

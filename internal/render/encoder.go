@@ -149,7 +149,8 @@ func (e *Encoder) finish(p *parts) (err error) {
 	d.idEnd = len(e.text)
 	if p.key != nil {
 		// By the value of _id, so that a change of its type or of the shard key stays in order too.
-		e.hashed = cdc.AppendComparable(append(append(e.hashed[:0], p.namespace.Collection...), 0), cdc.ID(p.key))
+		e.hashed = append(append(e.hashed[:0], p.namespace.Database...), 0)
+		e.hashed = cdc.AppendComparable(append(append(e.hashed, p.namespace.Collection...), 0), cdc.ID(p.key))
 		d.Document, d.Row = maphash.Bytes(e.seed, e.hashed), maphash.Bytes(e.seed, p.key)
 		if e.text, err = extjson.AppendDocument(e.text, p.key, extjson.Canonical); err != nil {
 			return err
