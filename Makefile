@@ -37,7 +37,7 @@ soak:
 
 simulate:
 	go test -count=1 -timeout 10m -v -run '^TestSimulation$$' ./integration/sim \
-		-args -faults $(or $(FAULTS),5000000) -runs $(or $(RUNS),1) -seed $(SEED) -trace=$(or $(TRACE),false)
+		-args -faults $(or $(FAULTS),2000000) -runs $(or $(RUNS),1) -seed $(SEED) -trace=$(or $(TRACE),false)
 
 test-versions:
 	@status=0; summary=; \

@@ -2,6 +2,7 @@ package topology_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -61,23 +62,41 @@ func streamCursors(t *testing.T, db *harness.Database) (n int) {
 	return n
 }
 
-func waitCursors(t *testing.T, db *harness.Database, least, most int) {
+func waitCursors(t *testing.T, db *harness.Database, want int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if n := streamCursors(t, db); n < least || n > most {
+		if n := streamCursors(t, db); n != want {
 			return fmt.Errorf("%d cursors are open", n)
 		}
 		return nil
 	})
 }
 
-// startInSlices leaves a pipeline blocked, with several cursors open.
-func startInSlices(t *testing.T, db *harness.Database, p *harness.Pipeline) {
+// startInSlices starts a pipeline, and lets one batch pass at a time until several
+// cursors are open. The rest wait for release.
+func startInSlices(t *testing.T, db *harness.Database, p *harness.Pipeline) (release func()) {
 	t.Helper()
-	p.Sink.BlockAfter(50)
+	pass := make(chan struct{})
+	p.Sink.Decide(func(ctx context.Context, _ harness.Messages) harness.Verdict {
+		select {
+		case <-pass:
+			return harness.Accept()
+		case <-ctx.Done():
+			return harness.RejectBatch()
+		}
+	})
 	p.Start()
-	p.Sink.WaitBlocked()
-	waitCursors(t, db, 2, 4)
+	harness.Eventually(t, func() error {
+		if streamCursors(t, db) > 1 {
+			return nil
+		}
+		select {
+		case pass <- struct{}{}:
+		default:
+		}
+		return errors.New("one cursor reads the backlog")
+	})
+	return func() { close(pass) }
 }
 
 func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
@@ -114,14 +133,14 @@ func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
 			want := one.WaitCaughtUp()
 			one.Stop()
 
-			startInSlices(t, db, several)
-			several.Sink.Release()
+			release := startInSlices(t, db, several)
+			release()
 			got := several.WaitCaughtUp()
 			require.Equal(t, want.Meta("event_id"), got.Meta("event_id"))
 			require.NoError(t, several.Replica.Diff("c"))
-			waitCursors(t, db, 1, 1)
+			waitCursors(t, db, 1)
 			several.Stop()
-			waitCursors(t, db, 0, 0)
+			waitCursors(t, db, 0)
 		})
 	}
 }
@@ -139,13 +158,14 @@ func TestSlicesThatFailLoseAndRepeatNothing(t *testing.T) {
 			db := harness.NewDatabase(t, harness.OneMember)
 			one, several := sliced(db, "max_cursors: 1"), sliced(db, "{}")
 			writeBacklog(db, 0)
+			writeBacklog(db, 10_000)
 			one.Start()
 			want := one.WaitCaughtUp()
 			one.Stop()
 
-			startInSlices(t, db, several)
+			release := startInSlices(t, db, several)
 			failing := db.FailCommand(failure)
-			several.Sink.Release()
+			release()
 			failing.WaitHit()
 			require.Equal(t, want.Meta("event_id"), several.WaitCaughtUp().Meta("event_id"))
 		})
@@ -159,11 +179,32 @@ func TestARestoreBetweenTwoSlicesIsRepaired(t *testing.T) {
 	restore := backUp(t, db.Server.Members[0])
 	p := sliced(db, "stream_snapshot: true")
 	writeBacklog(db, 0)
-	startInSlices(t, db, p)
+	release := startInSlices(t, db, p)
 
 	restore()
 	writeBacklog(db, 10_000)
-	p.Sink.Release()
+	release()
 	p.WaitLog("another history")
 	p.WaitConverged("c")
+}
+
+func TestSlicesDoNotWaitForAMemberThatHasDied(t *testing.T) {
+	t.Parallel()
+	db := harness.NewPrivateDatabase(t, harness.ThreeMembers)
+	p := sliced(db, fmt.Sprintf("url: %q", db.Server.URL()+"&serverSelectionTimeoutMS=600000"))
+	db.Fill("c", 1000, harness.Numbered)
+	p.Sink.BlockAfter(50)
+	p.Start()
+	p.Sink.WaitBlocked()
+
+	primary, err := db.Server.AwaitPrimary(t.Context())
+	require.NoError(t, err)
+	// The pipeline goes on until it waits for a poll, which is then under way at the kill.
+	require.NoError(t, primary.Freeze())
+	before := len(p.Sink.Messages())
+	p.Sink.Release()
+	p.Sink.WaitCount(before + 40)
+	primary.Kill()
+	p.Sink.WaitCount(1000)
+	p.Replica.WaitEqual("c")
 }

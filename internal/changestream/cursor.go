@@ -17,22 +17,28 @@ import (
 type cursor struct {
 	*mongo.ChangeStream
 	src *mongodb.Source
+	// trace names its member.
+	trace *connection.Trace
 	// session has heard the cluster time of each reply.
 	session   *mongo.Session
 	fragments assembler
 }
 
-func openCursor(ctx context.Context, src *mongodb.Source, opts *options.ChangeStreamOptionsBuilder, stages []bson.D) (*cursor, error) {
-	session, err := src.Database.Client().StartSession(options.Session().SetCausalConsistency(false))
-	if err != nil {
+// openCursor takes the trace of ctx's route.
+func openCursor(ctx context.Context, src *mongodb.Source, trace *connection.Trace, opts *options.ChangeStreamOptionsBuilder, stages []bson.D) (c *cursor, err error) {
+	c = &cursor{src: src, trace: trace}
+	if c.session, err = src.Database.Client().StartSession(options.Session().SetCausalConsistency(false)); err != nil {
 		return nil, err
 	}
-	stream, err := watch(mongo.NewSessionContext(ctx, session), src, opts, stages...)
-	if err != nil {
-		session.EndSession(ctx)
-		return nil, err
+	if c.ChangeStream, err = watch(mongo.NewSessionContext(ctx, c.session), src, opts, stages...); err == nil {
+		return c, nil
 	}
-	return &cursor{ChangeStream: stream, src: src, session: session}, nil
+	if ctx.Err() != nil {
+		// The reply with the cursor's id may have been on its way.
+		c.kill(ctx, bson.D{{Key: "killSessions", Value: bson.A{c.session.ID()}}})
+	}
+	c.session.EndSession(ctx)
+	return nil, err
 }
 
 func (c *cursor) close(ctx context.Context) {
@@ -40,17 +46,17 @@ func (c *cursor) close(ctx context.Context) {
 	c.session.EndSession(ctx)
 }
 
-// kill ends a cursor whose poll was cancelled. The driver tries that with the
-// cancelled context, and then forgets the cursor.
-func (c *cursor) kill(ctx context.Context, member string, id int64) {
-	command := bson.D{{Key: "killCursors", Value: "$cmd.aggregate"}, {Key: "cursors", Value: bson.A{id}}}
+// kill ends a cursor whose request was cancelled. The driver tries that at most with
+// the cancelled context, and then forgets the cursor.
+func (c *cursor) kill(ctx context.Context, command bson.D) {
+	member, _ := c.trace.Last()
 	mongodb.Release(connection.Route{Only: member}.On(ctx), func(ctx context.Context) error {
 		return c.src.Database.RunCommand(ctx, command).Err()
 	})
 }
 
-// poll returns the next reply, of at most asked events, from the member that trace names.
-func (c *cursor) poll(ctx context.Context, trace *connection.Trace, asked int32) (p page, err error) {
+// poll returns the next reply, of at most asked events.
+func (c *cursor) poll(ctx context.Context, asked int32) (p page, err error) {
 	id := c.ID()
 	c.SetBatchSize(asked)
 	var slab mongodb.Slab
@@ -76,8 +82,8 @@ func (c *cursor) poll(ctx context.Context, trace *connection.Trace, asked int32)
 		}
 	}
 	if err := c.Err(); err != nil {
-		if member, _ := trace.Last(); ctx.Err() != nil {
-			c.kill(ctx, member, id)
+		if ctx.Err() != nil {
+			c.kill(ctx, bson.D{{Key: "killCursors", Value: "$cmd.aggregate"}, {Key: "cursors", Value: bson.A{id}}})
 		}
 		return page{}, err
 	}

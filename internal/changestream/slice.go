@@ -14,7 +14,7 @@ import (
 )
 
 // closeGrace lets a poll return that is no longer wanted. One that is cancelled
-// costs its connection, and may leave a new cursor on the server.
+// costs its connection.
 const closeGrace = time.Second
 
 var errUnchecked = errors.New("the slice may lack changes")
@@ -44,11 +44,12 @@ type sliceReply struct {
 }
 
 // start begins a slice on the stream's member. Without a cursor it opens one at its first poll.
+// The member is only preferred, or the driver's resume would wait for one that has died.
 func (z *slicer) start(ctx context.Context, open *cursor, replies chan<- sliceReply) *slice {
 	s := z.stream
 	member, _ := s.place.route.Trace.Last()
 	c := &slice{
-		src: s.src, route: connection.Route{Only: member, Trace: new(connection.Trace)}, trim: s.trim, shards: s.history.Shards,
+		src: s.src, route: connection.Route{Prefer: member, Trace: new(connection.Trace)}, trim: s.trim, shards: s.history.Shards,
 		polls: make(chan slicing.Poll, 1), ended: make(chan struct{}), cursor: open,
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
@@ -93,15 +94,15 @@ func (c *slice) poll(ctx context.Context, poll slicing.Poll) (p page, err error)
 	asked, isNew := int32(poll.Events), c.cursor == nil //nolint:gosec // It is at most a Sizer's.
 	if isNew {
 		opts := options.ChangeStream().SetStartAtOperationTime(&poll.From).SetBatchSize(asked)
-		if c.cursor, err = openCursor(ctx, c.src, opts, c.trim); err != nil {
+		if c.cursor, err = openCursor(ctx, c.src, c.route.Trace, opts, c.trim); err != nil {
 			return page{}, err
 		}
 	}
 	id := c.cursor.ID()
-	p, err = c.cursor.poll(ctx, c.route.Trace, asked)
+	p, err = c.cursor.poll(ctx, asked)
 	if err == nil && isNew && c.src.Mongos && p.replied == 0 {
 		// mongos reads nothing from its shards before the first poll.
-		p, err = c.cursor.poll(ctx, c.route.Trace, asked)
+		p, err = c.cursor.poll(ctx, asked)
 	}
 	if err != nil {
 		return page{}, err
@@ -111,7 +112,8 @@ func (c *slice) poll(ctx context.Context, poll slicing.Poll) (p page, err error)
 		_, removed, err = removedShard(ctx, c.src, c.shards, poll.From)
 	}
 	// A cursor that the driver has resumed may be in another history.
-	if err == nil && (removed != "" || id == 0 || c.cursor.ID() != id) {
+	member, _ := c.route.Trace.Last()
+	if err == nil && (removed != "" || id == 0 || c.cursor.ID() != id || isNew && member != c.route.Prefer) {
 		err = errUnchecked
 	}
 	return p, err

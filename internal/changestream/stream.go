@@ -136,7 +136,7 @@ func (s *Stream) poll(ctx context.Context) (page, error) {
 		return page{}, err
 	}
 	cursorID := s.cursor.ID()
-	p, err := s.cursor.poll(ctx, s.place.route.Trace, s.sizer.BatchSize())
+	p, err := s.cursor.poll(ctx, s.sizer.BatchSize())
 	if err == nil {
 		err = s.countResume(cursorID)
 	}
@@ -166,6 +166,6 @@ func (s *Stream) ensureCursor(ctx context.Context) (err error) {
 	if s.place.onDetour() {
 		src = src.OnAnyMember()
 	}
-	s.cursor, err = openCursor(ctx, src, opts, s.trim)
+	s.cursor, err = openCursor(ctx, src, s.place.route.Trace, opts, s.trim)
 	return err
 }

@@ -15,6 +15,7 @@
 package slicing
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -139,9 +140,7 @@ func (r *Reader[E]) Next() (events E, skip int, ok bool) {
 
 // Advance passes the reply that Next has returned.
 func (r *Reader[E]) Advance() {
-	if events := r.open[0].shift(); events.Len() > 0 {
-		r.last = events.At(events.Len() - 1)
-	}
+	r.last = cmp.Or(r.open[0].shift(), r.last)
 	r.settle()
 }
 

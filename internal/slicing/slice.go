@@ -21,26 +21,34 @@ type slice[E Events] struct {
 	// lastPolls counts the polls that were meant to be its last.
 	lastPolls int
 
-	replies []Reply[E]
+	replies []held[E]
 	// joined says that replies[0], less its first skip events, follows the last event given out.
 	joined bool
 	skip   int
 }
 
+// held is a reply and the position of its last event, if it has one. The events may
+// not be looked at once they are given out.
+type held[E Events] struct {
+	Reply[E]
+	last cdc.Position
+}
+
 func (s *slice[E]) front() cdc.Time { return cdc.Later(s.from, s.reached) }
 
 func (s *slice[E]) add(reply Reply[E]) {
-	s.replies, s.asked = append(s.replies, reply), 0
+	h := held[E]{Reply: reply}
 	if n := reply.Events.Len(); n > 0 {
-		s.reached = reply.Events.At(n - 1).Timestamp()
+		h.last = reply.Events.At(n - 1)
+		s.reached = h.last.Timestamp()
 	}
+	s.replies, s.asked = append(s.replies, h), 0
 }
 
-func (s *slice[E]) shift() E {
-	events := s.replies[0].Events
-	s.replies[0] = Reply[E]{}
+func (s *slice[E]) shift() (last cdc.Position) {
+	last, s.replies[0] = s.replies[0].last, held[E]{}
 	s.replies, s.skip = s.replies[1:], 0
-	return events
+	return last
 }
 
 // join drops the events up to last. It reports false if the slice has passed that
