@@ -25,7 +25,8 @@ func sliced(db *harness.Database, fields string) *harness.Pipeline {
 
 // writeBacklog makes single writes, bulks and transactions, of which some are longer
 // than a slice, on both sides of zone 100 and beside writes that are not captured.
-func writeBacklog(db *harness.Database, firstID int) {
+func writeBacklog(t *testing.T, db *harness.Database, firstID int) {
+	t.Helper()
 	id := firstID
 	docs := func(n int) (list []any) {
 		for range n {
@@ -35,6 +36,9 @@ func writeBacklog(db *harness.Database, firstID int) {
 		return list
 	}
 	for round := range 6 {
+		if round%2 == 0 {
+			awaitNextSecond(t, db)
+		}
 		since := bson.M{"_id": bson.M{"$gt": id}}
 		db.Insert("c", docs(40)...)
 		db.Update("c", since, incrementN)
@@ -48,25 +52,42 @@ func writeBacklog(db *harness.Database, firstID int) {
 	}
 }
 
-func streamCursors(t *testing.T, db *harness.Database) (n int) {
+// awaitNextSecond spreads a backlog over some seconds, from which its slices are planned.
+func awaitNextSecond(t *testing.T, db *harness.Database) {
+	t.Helper()
+	began := db.Now().T
+	harness.Eventually(t, func() error {
+		if db.Now().T == began {
+			return errors.New("the cluster time stands still")
+		}
+		return nil
+	})
+}
+
+// streamCursors describes the change streams that are open on db.
+func streamCursors(t *testing.T, db *harness.Database) (open []string) {
 	t.Helper()
 	cursor, err := db.Client().Database("admin").Aggregate(t.Context(), bson.A{
 		bson.M{"$currentOp": bson.M{"idleCursors": true, "allUsers": true, "localOps": true}},
-		bson.M{"$match": bson.M{"ns": db.Name() + ".$cmd.aggregate", "cursor": bson.M{"$exists": true}}},
+		bson.M{"$match": bson.M{"cursor.originatingCommand.pipeline.$changeStream": bson.M{"$exists": true}}},
+		// One whose poll ends meanwhile is listed twice.
+		bson.M{"$group": bson.M{"_id": "$cursor.cursorId", "cursor": bson.M{"$first": "$cursor"}}},
 	})
 	require.NoError(t, err)
 	for cursor.Next(t.Context()) {
-		n++
+		if database, _ := cursor.Current.Lookup("cursor", "originatingCommand", "$db").StringValueOK(); database == db.Name() {
+			open = append(open, cursor.Current.Lookup("cursor").String())
+		}
 	}
 	require.NoError(t, cursor.Err())
-	return n
+	return open
 }
 
 func waitCursors(t *testing.T, db *harness.Database, want int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if n := streamCursors(t, db); n != want {
-			return fmt.Errorf("%d cursors are open", n)
+		if open := streamCursors(t, db); len(open) != want {
+			return fmt.Errorf("%d cursors are open: %s", len(open), open)
 		}
 		return nil
 	})
@@ -87,7 +108,7 @@ func startInSlices(t *testing.T, db *harness.Database, p *harness.Pipeline) (rel
 	})
 	p.Start()
 	harness.Eventually(t, func() error {
-		if streamCursors(t, db) > 1 {
+		if len(streamCursors(t, db)) > 1 {
 			return nil
 		}
 		select {
@@ -119,16 +140,16 @@ func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
 				mode = "document_mode: pre_and_post_images"
 			}
 			one, several := sliced(db, "{max_cursors: 1, "+mode+"}"), sliced(db, mode)
-			writeBacklog(db, 0)
+			writeBacklog(t, db, 0)
 			// With its two images, this update is split.
 			db.Insert("c", bson.M{"_id": -1, "zone": 1, "n": 0, "text": strings.Repeat("x", 9<<20)})
 			db.Update("c", `{"_id": -1}`, incrementN)
-			writeBacklog(db, 10_000)
+			writeBacklog(t, db, 10_000)
 
 			one.Sink.BlockAfter(50)
 			one.Start()
 			one.Sink.WaitBlocked()
-			require.LessOrEqual(t, streamCursors(t, db), 1)
+			require.LessOrEqual(t, len(streamCursors(t, db)), 1)
 			one.Sink.Release()
 			want := one.WaitCaughtUp()
 			one.Stop()
@@ -149,7 +170,7 @@ func TestSlicesThatFailLoseAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	const unknownError, hostUnreachable = 8, 6
 	for name, failure := range map[string]harness.Failure{
-		"none opens":         {Commands: []string{"aggregate"}, Code: unknownError, Times: 4},
+		"the server refuses": {Commands: []string{"aggregate", "getMore"}, Code: unknownError, Times: 4},
 		"the driver resumes": {Commands: []string{"getMore"}, Code: hostUnreachable, Labels: []string{"ResumableChangeStreamError"}, Times: 2},
 		"connections close":  {Commands: []string{"getMore"}, CloseConnection: true, Times: 5},
 	} {
@@ -157,8 +178,8 @@ func TestSlicesThatFailLoseAndRepeatNothing(t *testing.T) {
 			t.Parallel()
 			db := harness.NewDatabase(t, harness.OneMember)
 			one, several := sliced(db, "max_cursors: 1"), sliced(db, "{}")
-			writeBacklog(db, 0)
-			writeBacklog(db, 10_000)
+			writeBacklog(t, db, 0)
+			writeBacklog(t, db, 10_000)
 			one.Start()
 			want := one.WaitCaughtUp()
 			one.Stop()
@@ -178,11 +199,11 @@ func TestARestoreBetweenTwoSlicesIsRepaired(t *testing.T) {
 	db.Insert("c", `{"_id": 0}`)
 	restore := backUp(t, db.Server.Members[0])
 	p := sliced(db, "stream_snapshot: true")
-	writeBacklog(db, 0)
+	writeBacklog(t, db, 0)
 	release := startInSlices(t, db, p)
 
 	restore()
-	writeBacklog(db, 10_000)
+	writeBacklog(t, db, 10_000)
 	release()
 	p.WaitLog("another history")
 	p.WaitConverged("c")

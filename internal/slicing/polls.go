@@ -62,8 +62,11 @@ func (r *Reader[E]) nextStart() (from cdc.Time, pays bool) {
 	for _, s := range r.open {
 		front = cdc.Later(front, s.front())
 	}
-	from = r.rate.after(front, r.sliceLength())
-	return from, newest.status == reading && front.After(r.pause) && r.rate.between(from, r.now) >= r.sliceLength()/2
+	from, end := r.rate.after(front, r.sliceLength()), r.now
+	if front.Before(r.end) {
+		end = r.end
+	}
+	return from, newest.status == reading && front.After(r.pause) && r.rate.between(from, end) >= r.sliceLength()/2
 }
 
 // sliceLength is the events of one slice. The earliest slice is given out as it is

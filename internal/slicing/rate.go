@@ -14,8 +14,7 @@ type rate struct {
 	// So one idle hour or one huge transaction does not count.
 	perTick float64
 	recent  []float64
-	// lastTick is about the highest that a second reaches, or zero until one has
-	// been seen to end.
+	// lastTick is about the highest of the last second that was seen to end, or zero.
 	lastTick   uint32
 	eventBytes int
 }
@@ -31,8 +30,6 @@ func (r *rate) observe(events Events, bytes int) {
 	first, last := events.At(0).Timestamp(), events.At(n-1).Timestamp()
 	if first.T != last.T {
 		r.lastTick = highestTick(events)
-	} else if r.lastTick > 0 {
-		r.lastTick = max(r.lastTick, last.I)
 	}
 	const kept = 7
 	r.recent = append(r.recent[max(0, len(r.recent)-kept+1):], float64(n)/max(1, r.ticksBetween(first, last)))
@@ -48,6 +45,11 @@ func highestTick(events Events) (highest uint32) {
 	return max(1, highest, events.At(0).Timestamp().I)
 }
 
+// second guesses the ticks of a time's second. One that has outrun the last may go as far again.
+func (r *rate) second(at cdc.Time) float64 {
+	return max(float64(r.lastTick), 2*float64(at.I)-float64(r.lastTick))
+}
+
 func (r *rate) ticksBetween(from, to cdc.Time) float64 {
 	if !to.After(from) {
 		return 0
@@ -55,12 +57,7 @@ func (r *rate) ticksBetween(from, to cdc.Time) float64 {
 	if to.T == from.T {
 		return float64(to.I - from.I)
 	}
-	// A second that has yet to end may go on for as long again.
-	second := float64(max(r.lastTick, from.I))
-	if r.lastTick == 0 {
-		second *= 2
-	}
-	return float64(to.T-from.T)*second + float64(to.I) - float64(from.I)
+	return float64(to.T-from.T)*r.second(from) + float64(to.I) - float64(from.I)
 }
 
 // between returns how many events to expect from one time to another.
@@ -74,6 +71,6 @@ func (r *rate) after(from cdc.Time, events int) cdc.Time {
 	if r.lastTick == 0 {
 		return cdc.Time{T: from.T, I: uint32(min(tick, math.MaxInt32))}
 	}
-	second := float64(max(r.lastTick, from.I) + 1)
+	second := r.second(from) + 1
 	return cdc.Time{T: uint32(min(float64(from.T)+math.Floor(tick/second), math.MaxUint32)), I: uint32(math.Mod(tick, second))}
 }

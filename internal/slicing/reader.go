@@ -72,8 +72,9 @@ type Reader[E Events] struct {
 	closed []Cursor
 	// last is the position of the last event given out.
 	last cdc.Position
-	// No slice begins until the reading has passed pause.
-	pause cdc.Time
+	// Until the reading has passed them, no slice begins before pause, and
+	// none at or after end, from which a slice has found nothing.
+	pause, end cdc.Time
 }
 
 // New returns a Reader that goes on after a reply of First, which has events.
@@ -97,7 +98,8 @@ func (r *Reader[E]) Replied(c Cursor, reply Reply[E]) {
 	switch {
 	case reply.Behind:
 	case s.reached.IsZero():
-		r.giveUp(i)
+		r.end = s.from
+		r.close(i, len(r.open))
 	default:
 		s.status = caughtUp
 		r.close(i+1, len(r.open))
@@ -110,23 +112,18 @@ func (r *Reader[E]) Replied(c Cursor, reply Reply[E]) {
 	r.settle()
 }
 
-// Failed takes the failure of a Poll. The slice before it reads on in its place.
+// Failed takes the failure of a Poll. The slice before it reads on in its place. The
+// next would likely fare no better, so none begins for a while.
 func (r *Reader[E]) Failed(c Cursor) {
+	const pausedSlices = 8
 	if i := r.index(c); i > 0 {
-		r.giveUp(i)
+		r.pause = r.rate.after(r.open[i].from, pausedSlices*r.sliceLength())
+		r.close(i, len(r.open))
 	} else if i == 0 {
 		r.open[0].status, r.open[0].asked = failed, 0
 		r.close(1, len(r.open))
 	}
 	r.settle()
-}
-
-// giveUp closes the slices from the i-th on. The next would likely fare no better,
-// so none begins for a while.
-func (r *Reader[E]) giveUp(i int) {
-	const pausedSlices = 8
-	r.pause = r.rate.after(r.open[i].from, pausedSlices*r.sliceLength())
-	r.close(i, len(r.open))
 }
 
 // Next returns the next reply in order, if it has come. Its first skip events

@@ -172,14 +172,14 @@ func TestASliceOfAnotherHistoryIsNotGivenOut(t *testing.T) {
 }
 
 func TestSlicesSaveRoundTripsAndReadLittleTwice(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 0))
+	uneven := rand.New(rand.NewPCG(1, 0))
 	for name, step := range map[string]func(int) (uint32, uint32){
 		"10 a second": perSecond(10), "2,000 a second": perSecond(2000), "30,000 a second": perSecond(30_000),
 		"bulks at uneven rates": func(i int) (uint32, uint32) {
 			if i%64 > 0 {
 				return 0, 0
 			}
-			return uint32(r.IntN(500) / 499), 1
+			return uint32(uneven.IntN(500) / 499), 1
 		},
 		"a burst after a quiet day": func(i int) (uint32, uint32) {
 			if i < 3000 {
@@ -193,7 +193,7 @@ func TestSlicesSaveRoundTripsAndReadLittleTwice(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &server{t: t, random: r, distant: true, page: 1000, limits: slicing.Limits{Cursors: 4, Bytes: 10_000 * eventBytes}, log: oplog(200_000, step)}
+			s := &server{t: t, random: rand.New(rand.NewPCG(1, 0)), distant: true, page: 1000, limits: slicing.Limits{Cursors: 4, Bytes: 10_000 * eventBytes}, log: oplog(200_000, step)}
 			s.read()
 			require.Len(t, s.out, len(s.log))
 			require.Less(t, s.trips, len(s.log)/s.page/2)
