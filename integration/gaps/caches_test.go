@@ -142,7 +142,8 @@ func TestEachCacheRemembersKeysAndKeepsNoOrphan(t *testing.T) {
 func TestAMemoryCacheRemembersKeysWhileTheProcessRuns(t *testing.T) {
 	s := newScene(t)
 	s.Fill("users", bulkyDocuments, bulky)
-	p := s.pipeline(smallBatches, `{collections: [orders, users], stream_snapshot: true}`)
+	// Slices would read on past the deletes before the oplog rolls.
+	p := s.pipeline(smallBatches, `{collections: [orders, users], stream_snapshot: true, max_cursors: 1}`)
 	p.Overrides = `cache_resources: [{label: checkpoints, memory: {compaction_interval: ""}}]`
 	p.Start()
 	p.Replica.WaitEqual("users")
