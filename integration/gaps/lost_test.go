@@ -105,6 +105,8 @@ func TestARepairCopiesAgainAndCarriesOn(t *testing.T) {
 // outrun leaves a running stream far behind a blocked sink, and rolls the oplog.
 func (s *scene) outrun(p *pipeline) {
 	s.t.Helper()
+	// Slices would have read all of it before the roll.
+	p.Set(`max_cursors: 1`)
 	p.Start()
 	p.Sink.Block()
 	s.Fill("orders", 150, order)
