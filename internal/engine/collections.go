@@ -18,7 +18,7 @@ func (e *Engine) meetListed(o Opened) {
 		e.meet(coll)
 	}
 	for _, ns := range e.emitted.Namespaces() {
-		if status := e.emitted.Collections[ns].Status; e.stream.met[ns] == nil && (status == checkpoint.Confirmed || status == checkpoint.Unconfirmed) {
+		if status := e.emitted.Collections[ns].Status; e.stream.met[ns] == nil && status.Present() {
 			e.meet(&cdc.Collection{Namespace: ns, SeenAt: o.SeenAt})
 		}
 	}
@@ -125,7 +125,7 @@ func (e *Engine) replace(ns cdc.Namespace) {
 	status := e.emitted.Collections[ns].Status
 	e.outdate(ns)
 	e.track(ns)
-	if status == checkpoint.Confirmed || status == checkpoint.Unconfirmed {
+	if status.Present() {
 		e.sweepIsDue(ns, cdc.Replaced)
 	}
 	if !e.opts.Snapshot {

@@ -82,7 +82,7 @@ func (e *Engine) fitRewind() {
 	}
 	// A late message may be of a collection that had the name before.
 	for _, ns := range e.emitted.Namespaces() {
-		if status := e.emitted.Collections[ns].Status; status == checkpoint.Confirmed || status == checkpoint.Unconfirmed {
+		if status := e.emitted.Collections[ns].Status; status.Present() {
 			e.edit(checkpoint.SetAhead{Namespace: ns, Ahead: true})
 		}
 	}
