@@ -149,9 +149,9 @@ func TestAMemoryCacheRemembersKeysWhileTheProcessRuns(t *testing.T) {
 	p.Replica.WaitEqual("users")
 
 	p.Sink.Block()
-	s.Fill("orders", 1000, order)
+	s.Fill("orders", pastReadAhead, order)
 	// The server may hold all of one insert command, but not the next.
-	s.Insert("orders", order(1000))
+	s.Insert("orders", order(pastReadAhead))
 	p.Sink.WaitBlocked()
 	s.Delete("users", everyTenth)
 	s.RollOplog()

@@ -102,6 +102,9 @@ func TestARepairCopiesAgainAndCarriesOn(t *testing.T) {
 	assert.Empty(t, p.run(), "a finished repair is not repeated")
 }
 
+// pastReadAhead is more changes than a stream with smallBatches holds in all its stages.
+const pastReadAhead = 1000
+
 // outrun leaves a running stream far behind a blocked sink, and rolls the oplog.
 func (s *scene) outrun(p *pipeline) {
 	s.t.Helper()
@@ -109,9 +112,9 @@ func (s *scene) outrun(p *pipeline) {
 	p.Set(`max_cursors: 1`)
 	p.Start()
 	p.Sink.Block()
-	s.Fill("orders", 150, order)
+	s.Fill("orders", pastReadAhead, order)
 	// The server may hold all of one insert command, but not the next.
-	s.Insert("orders", order(150))
+	s.Insert("orders", order(pastReadAhead))
 	p.Sink.WaitBlocked()
 	s.RollOplog()
 	p.Sink.Release()
@@ -135,7 +138,7 @@ func TestAPositionLostWhileRunningFails(t *testing.T) {
 	p.Stop()
 
 	got := p.Sink.Messages()
-	require.LessOrEqual(t, len(got), 150)
+	require.LessOrEqual(t, len(got), pastReadAhead)
 	for i, m := range got {
 		require.Equal(t, key(i), m.Key(), "nothing past the gap is delivered")
 	}
