@@ -14,9 +14,10 @@ import (
 // List describes, in name order, the captured collections that exist, and
 // refuses any that cannot be captured as configured.
 func (s *Source) List(ctx context.Context) ([]*cdc.Collection, error) {
+	forgets := s.forgets.Load()
 	all, err := s.readDatabases(ctx)
 	if err == nil {
-		_, err = s.stamp(ctx, all)
+		_, err = s.stamp(ctx, all, forgets)
 	}
 	if err != nil {
 		return nil, err
@@ -41,11 +42,12 @@ func (s *Source) Collection(ctx context.Context, ns cdc.Namespace) (*cdc.Collect
 	if c := s.Described(ns); c != nil {
 		return c, nil
 	}
+	forgets := s.forgets.Load()
 	c, err := s.Refresh(ctx, ns)
 	if err == nil && !c.Exists() {
 		// The caller holds one of its changes, so a drop or a rename is still
 		// to come in the stream, and will call Forget.
-		s.remember(c)
+		s.remember(c, forgets)
 	}
 	return c, err
 }
@@ -59,11 +61,12 @@ func (s *Source) Described(ns cdc.Namespace) *cdc.Collection {
 
 // Refresh describes a captured collection as it is now.
 func (s *Source) Refresh(ctx context.Context, ns cdc.Namespace) (*cdc.Collection, error) {
+	forgets := s.forgets.Load()
 	found, err := s.readCatalog(ctx, ns)
 	if err != nil {
 		return nil, err
 	}
-	seenAt, err := s.stamp(ctx, found)
+	seenAt, err := s.stamp(ctx, found, forgets)
 	if err != nil {
 		return nil, err
 	}
@@ -78,23 +81,28 @@ func (s *Source) Forget(ns cdc.Namespace) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.collections, ns)
+	s.forgets.Add(1)
 }
 
-func (s *Source) remember(c *cdc.Collection) {
+// remember is given the count of Forgets from before c was read. A job's read can
+// be overtaken by the stream's Forget, and would bring the old description back.
+func (s *Source) remember(c *cdc.Collection, forgets uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.collections[c.Namespace] = c
+	if s.forgets.Load() == forgets {
+		s.collections[c.Namespace] = c
+	}
 }
 
 // stamp completes and remembers descriptions that have just been read, and returns their SeenAt.
-func (s *Source) stamp(ctx context.Context, read []*cdc.Collection) (cdc.Time, error) {
+func (s *Source) stamp(ctx context.Context, read []*cdc.Collection, forgets uint64) (cdc.Time, error) {
 	now, err := s.Now(ctx)
 	if err != nil {
 		return now, err
 	}
 	for _, c := range read {
 		c.SeenAt = now
-		s.remember(c)
+		s.remember(c, forgets)
 	}
 	return now, nil
 }

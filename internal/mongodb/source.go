@@ -66,6 +66,7 @@ type Source struct {
 
 	mu          sync.Mutex
 	collections map[cdc.Namespace]*cdc.Collection
+	forgets     atomic.Uint64
 }
 
 // Version is a server's major, minor and patch number.
