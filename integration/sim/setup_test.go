@@ -39,7 +39,7 @@ type setup struct {
 	patterns, controlEvents         bool
 	knownKeys, changedAt            bool
 	backfills, backfillFails        bool
-	databasePatterns                bool
+	databasePatterns, excludes      bool
 	onDrop                          engine.DropAction
 	stopWhen                        engine.StopWhen
 	keyBytes, leastStale            int64
@@ -65,7 +65,7 @@ func defaultSetup() setup {
 		ids: 8, pageSize: 2, latency: 1, rarity: 1,
 		ordering: engine.OrderByDocument, snapshotOrder: engine.BeforeStream, interval: time.Second,
 		limit: 1000, bufferBytes: 64 << 20, parallelism: 1, maxCursors: 32, batchesInFlight: 8,
-		expandedEvents: true, onDrop: engine.KeepRows, stopWhen: engine.Never, keyBytes: 1 << 30, leastStale: 1000, sealAt: 1,
+		expandedEvents: true, excludes: true, onDrop: engine.KeepRows, stopWhen: engine.Never, keyBytes: 1 << 30, leastStale: 1000, sealAt: 1,
 	}
 }
 
@@ -84,7 +84,7 @@ func randomSetup(r *rand.Rand) setup {
 		operates: r.IntN(4) > 0, editsFilter: r.IntN(4) == 0,
 		batchesInFlight: oneOf(r, 1, 3, 16), sink: oneOf(r, appliesAll, skipsRepeats, followsControlEvents),
 	}
-	s.maxCursors = oneOf(r, 1, 2, 32, 32)
+	s.maxCursors, s.excludes = oneOf(r, 1, 2, 32, 32), yes()
 	if r.IntN(8) == 0 {
 		s.stopWhen = oneOf(r, engine.Copied, engine.CaughtUp)
 	}
@@ -112,8 +112,11 @@ func (s setup) options() engine.Options {
 		Scope: cdc.Scope{Database: database, Names: capturedNames}, Checkpoint: "the key", Interval: s.interval, PollTime: time.Second,
 		Snapshot: true, SnapshotOrder: s.snapshotOrder, OnGap: engine.Repair, KnownKeys: s.knownKeys,
 		KeyBytes: s.keyBytes, LeastStale: s.leastStale, OnDrop: s.onDrop, StopWhen: s.stopWhen,
-		Excluding: []string{privateName}, ControlEvents: s.controlEvents || s.sink == followsControlEvents,
-		Limit: s.limit, Ordering: s.ordering, ReplayNacks: true, Budget: engine.NewBudget(s.bufferBytes, s.parallelism, s.maxCursors),
+		ControlEvents: s.controlEvents || s.sink == followsControlEvents,
+		Limit:         s.limit, Ordering: s.ordering, ReplayNacks: true, Budget: engine.NewBudget(s.bufferBytes, s.parallelism, s.maxCursors),
+	}
+	if s.excludes {
+		opts.Excluding = []string{privateName}
 	}
 	if s.patterns {
 		opts.Scope.Names, opts.Scope.Patterns = nil, capturedPattern

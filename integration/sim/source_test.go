@@ -39,13 +39,23 @@ type version struct {
 
 // table is a collection at one moment. It never changes.
 type table struct {
-	uuid cdc.UUID
-	// private says that its documents have a field that must never be sent, under any name.
-	private bool
+	uuid    cdc.UUID
+	private privacy
 	// sharded says that its key has the zone. Otherwise every zone is 0.
 	sharded bool
 	docs    []document // in the order of compare
 }
+
+// privacy is the value of privateField in a table's documents, which must not be sent under any name.
+type privacy string
+
+const (
+	public privacy = ""
+	// listedPrivate is for a table that has privateName at the first start.
+	listedPrivate privacy = "listed"
+	// laterPrivate is for one that gets it afterwards, which a gap can hide.
+	laterPrivate privacy = "later"
+)
 
 type document struct {
 	id, zone, value int
@@ -144,12 +154,26 @@ func (s *source) rollOplog() {
 	s.oldest = len(s.history) - 1
 }
 
+// privacyOf is asked for a table that has just been created.
+func (s *source) privacyOf(name string) privacy {
+	switch {
+	case name != privateName || !s.w.setup.excludes:
+		return public
+	case s.tables == 1:
+		return listedPrivate
+	case s.w.checks.relied != cdc.NoPosition:
+		return laterPrivate
+	default:
+		return public
+	}
+}
+
 // write makes a change of a document, if it applies. to is its new zone.
 func (s *source) write(operation cdc.Operation, name string, d document, to int) {
 	old := s.latest().tables[name]
 	if old == nil {
 		old = &table{uuid: s.newUUID(), sharded: s.w.setup.sharded}
-		old.private = name == privateName && s.tables == 1
+		old.private = s.privacyOf(name)
 	}
 	if !old.sharded {
 		d.zone, to = 0, 0
@@ -189,7 +213,7 @@ func (s *source) newUUID() cdc.UUID {
 func (s *source) rekey(name string) {
 	tables := maps.Clone(s.latest().tables)
 	old := tables[name]
-	if old == nil || old.private || slices.ContainsFunc(old.docs, func(d document) bool { return d.zone != 0 }) {
+	if old == nil || old.private != public || slices.ContainsFunc(old.docs, func(d document) bool { return d.zone != 0 }) {
 		return
 	}
 	tables[name] = &table{uuid: old.uuid, sharded: !old.sharded, docs: old.docs}
@@ -246,14 +270,14 @@ func (s *source) describe(name string) *cdc.Collection {
 }
 
 // bson returns a document as the server has it.
-func (s *source) bson(d document, private bool) cdc.Document {
+func (s *source) bson(d document, private privacy) cdc.Document {
 	b := bsoncore.NewDocumentBuilder().AppendInt32("_id", int32(d.id))
 	if s.w.setup.sharded {
 		b.AppendInt32("zone", int32(d.zone))
 	}
 	b.AppendInt32("v", int32(d.value))
-	if private {
-		b.AppendString(privateField, "hidden")
+	if private != public {
+		b.AppendString(privateField, string(private))
 	}
 	return cdc.Document(b.Build())
 }

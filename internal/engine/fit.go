@@ -61,6 +61,7 @@ func (e *Engine) fit(s *start, o Opened) {
 		e.await(ns)
 	}
 	e.fitFilters(refilter)
+	e.knowFirstCopies(o.Collections)
 	e.fitBackfills()
 	if _, checks := e.emitted.Job(checkKeys); e.opts.KnownKeys && !checks && !e.emitted.MissingDeletes.IsZero() {
 		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})

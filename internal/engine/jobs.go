@@ -12,7 +12,7 @@ import (
 var copyRetry = backOff{first: 100 * time.Millisecond, longest: time.Minute}
 
 // jobs says which copies run next. Each unfinished one is in exactly one of the
-// three lists while the link is open.
+// four lists while the link is open.
 type jobs struct {
 	queue []checkpoint.JobID
 	// active take part in each turn until they finish or fail.
@@ -20,6 +20,8 @@ type jobs struct {
 	// failed wait to be tried again. A fault may last, as when a backfill's filter
 	// fails on one document, and must hold up neither the stream nor other jobs.
 	failed []failedJob
+	// held wait for the stream to tell the former names of their collections.
+	held []heldJob
 
 	// failures has an entry for each listed job: its failures in a row.
 	failures map[checkpoint.JobID]int
@@ -101,6 +103,7 @@ func (e *Engine) copiesGoFirst() bool {
 // describeJobs fills the places of the next turn. Cutting a large collection
 // takes long, so changes flow meanwhile.
 func (e *Engine) describeJobs() {
+	e.releaseHeldJobs()
 	all := &e.jobs
 	all.failed = slices.DeleteFunc(all.failed, func(f failedJob) bool {
 		if e.due(f.retryAt) {
@@ -129,6 +132,7 @@ func (e *Engine) onDescribed(d Described) {
 			j.met = d.Collection
 		}
 		e.stream.clock = cdc.Later(e.stream.clock, d.Collection.SeenAt)
+		e.holdIfUnknown(j)
 	}
 }
 

@@ -98,7 +98,8 @@ func (e *Engine) repairing() bool {
 		job, _ := e.emitted.Job(id)
 		return job.Reason == cdc.Gap && e.jobs.failures[id] == 0
 	}
-	return slices.ContainsFunc(e.jobs.active, func(j *job) bool { return repairs(j.id) }) || slices.ContainsFunc(e.jobs.queue, repairs)
+	return slices.ContainsFunc(e.jobs.active, func(j *job) bool { return repairs(j.id) }) || slices.ContainsFunc(e.jobs.queue, repairs) ||
+		slices.ContainsFunc(e.jobs.held, func(h heldJob) bool { return repairs(h.id) })
 }
 
 func (e *Engine) onKeysListed(listed KeysListed) {
