@@ -138,7 +138,7 @@ func (e *Engine) replace(ns cdc.Namespace) {
 func (e *Engine) copyAnew(ns cdc.Namespace) {
 	job := newCopy(ns, cdc.Initial, false)
 	if unfinished, found := e.emitted.Job(job.JobID); found {
-		job.First = unfinished.First
+		job.First, job.Known = unfinished.First, unfinished.Known
 	}
 	e.edit(checkpoint.Schedule{Job: job})
 	e.jobs.add(job.JobID)

@@ -133,7 +133,7 @@ func (e *Engine) fitFilters(all bool) {
 		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", e.name(ns))
 		job := newCopy(ns, cdc.Initial, false)
 		if unfinished, found := e.emitted.Job(job.JobID); found {
-			job.Reason, job.First = unfinished.Reason, unfinished.First
+			job.Reason, job.First, job.Known = unfinished.Reason, unfinished.First, unfinished.Known
 		}
 		if job.Reason == cdc.Initial && !e.opts.Snapshot {
 			job.Reason = cdc.Gap
