@@ -61,7 +61,7 @@ type (
 	KeysChecked struct {
 		Task    Task
 		Missing []cdc.Missing
-		// Existing lists, in order, the collections that a sweep has found to exist.
+		// Existing lists the collections that this step of a sweep has found to exist.
 		Existing []cdc.Namespace
 		// Done counts the keys that the task has passed, by the cluster time SeenAt.
 		Done   int64

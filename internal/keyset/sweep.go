@@ -42,6 +42,8 @@ type sweep struct {
 	passed, done  int64
 	// documents is how many are fetched at once.
 	documents int
+	// existing holds the collections that this step has read. An earlier step's may have been dropped.
+	existing []cdc.Namespace
 }
 
 // run is keys of one collection.
@@ -79,12 +81,7 @@ func (s *sweep) next(ctx context.Context, after cdc.Time) (step engine.KeysCheck
 	if len(s.read)+len(s.rekeyed) == 0 {
 		s.from, s.done = s.cursor.number, s.passed
 	}
-	for ns, coll := range s.covers {
-		if coll != nil && coll.Exists() {
-			step.Existing = append(step.Existing, ns)
-		}
-	}
-	slices.SortFunc(step.Existing, cdc.Namespace.Compare)
+	step.Existing, s.existing = s.existing, nil
 	step.Piece, step.Done = s.from, s.done
 	step.SeenAt, err = s.src.Now(ctx)
 	return step, err
@@ -197,6 +194,9 @@ func (s *sweep) check(ctx context.Context, r run, after cdc.Time, whole bool) (m
 	})
 	if err != nil {
 		return cdc.Missing{}, nil, fmt.Errorf("cannot check the keys of collection %q: %w", r.namespace.Collection, err)
+	}
+	if coll.Exists() {
+		s.existing = append(s.existing, r.namespace)
 	}
 
 	missing.Collection, held = coll, map[string][]cdc.Document{}
