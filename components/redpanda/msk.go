@@ -4,19 +4,12 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/redpanda-data/benthos/v4/public/service"
 	"github.com/twmb/franz-go/pkg/sasl"
 	mskiam "github.com/twmb/franz-go/pkg/sasl/aws"
 
-	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
+	"github.com/mongocdc/mongocdc/internal/awskeys"
 )
 
 const (
@@ -30,9 +23,6 @@ const (
 	fieldFromEC2     = "from_ec2_role"
 	fieldRole        = "role"
 	fieldExternalID  = "role_external_id"
-
-	renewEarly    = 5 * time.Minute  // so that credentials do not expire between our signature and the broker's check
-	retrieveLimit = 30 * time.Second // franz-go asks with no deadline
 )
 
 func awsField() *service.ConfigField {
@@ -54,74 +44,42 @@ func awsField() *service.ConfigField {
 	).Description("For `AWS_MSK_IAM`. A login is signed for the region in the broker's name, or else for that of `AWS_REGION`.")
 }
 
-// mskLogin is the checked aws block.
-type mskLogin struct {
-	region, endpoint, profile string
-	id, secret, token         string
-	fromEC2                   bool
-	role, externalID          string
-}
-
 func parseMSK(conf *service.ParsedConfig) (sasl.Mechanism, error) {
 	block, keys := &reader{conf: conf.Namespace(fieldAWS)}, &reader{conf: conf.Namespace(fieldAWS, fieldCredentials)}
 	text := func(r *reader, field string) string { return read(r, field, r.conf.FieldString) }
-	l := mskLogin{
-		region: text(block, fieldRegion), endpoint: text(block, fieldEndpoint), profile: text(keys, fieldProfile),
-		id: text(keys, fieldID), secret: text(keys, fieldSecret), token: text(keys, fieldToken),
-		fromEC2: read(keys, fieldFromEC2, keys.conf.FieldBool), role: text(keys, fieldRole), externalID: text(keys, fieldExternalID),
+	who := awskeys.Identity{
+		Region: text(block, fieldRegion), Endpoint: text(block, fieldEndpoint), Profile: text(keys, fieldProfile),
+		ID: text(keys, fieldID), Secret: text(keys, fieldSecret), Token: text(keys, fieldToken),
+		FromEC2: read(keys, fieldFromEC2, keys.conf.FieldBool),
 	}
+	role := awskeys.Role{ARN: text(keys, fieldRole), ExternalID: text(keys, fieldExternalID)}
 	if err := errors.Join(append(block.faults, keys.faults...)...); err != nil {
 		return nil, err
 	}
 	switch {
-	case l.id == "" && (l.secret != "" || l.token != ""):
+	case who.ID == "" && (who.Secret != "" || who.Token != ""):
 		return nil, errors.New("aws.credentials.id is required beside secret or token")
-	case l.id != "" && l.secret == "":
+	case who.ID != "" && who.Secret == "":
 		return nil, errors.New("aws.credentials.secret is required beside id")
-	case l.id != "" && l.fromEC2:
+	case who.ID != "" && who.FromEC2:
 		return nil, errors.New("aws.credentials has both id and from_ec2_role: keep one")
-	case l.role == "" && l.externalID != "":
+	case role.ARN == "" && role.ExternalID != "":
 		return nil, errors.New("aws.credentials.role is required beside role_external_id")
+	case role.ARN != "":
+		who.Roles = []awskeys.Role{role}
 	}
-	return l.mechanism(), nil
+	return mskMechanism(who), nil
 }
 
-// mechanism reads nothing until the first login, so that lint needs no AWS set-up.
-func (l mskLogin) mechanism() sasl.Mechanism {
-	provider := sync.OnceValues(l.provider)
+// mskMechanism reads nothing until the first login, so that lint needs no AWS set-up.
+func mskMechanism(who awskeys.Identity) sasl.Mechanism {
+	open := sync.OnceValues(func() (awskeys.Source, error) { return who.Open(context.Background()) })
 	return mskiam.ManagedStreamingIAM(func(ctx context.Context) (mskiam.Auth, error) {
-		source, err := provider()
+		source, err := open()
 		if err != nil {
-			return mskiam.Auth{}, connection.AWSError(err)
+			return mskiam.Auth{}, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, retrieveLimit)
-		defer cancel()
 		keys, err := source.Retrieve(ctx)
-		if err != nil {
-			return mskiam.Auth{}, connection.AWSError(err)
-		}
-		return mskiam.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, nil
+		return mskiam.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, err
 	})
-}
-
-func (l mskLogin) provider() (aws.CredentialsProvider, error) {
-	early := func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewEarly }
-	load := []func(*awsconfig.LoadOptions) error{
-		awsconfig.WithRegion(l.region), awsconfig.WithDefaultRegion("us-east-1"), awsconfig.WithBaseEndpoint(l.endpoint),
-		awsconfig.WithSharedConfigProfile(l.profile), awsconfig.WithCredentialsCacheOptions(early),
-	}
-	if l.id != "" {
-		load = append(load, awsconfig.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(l.id, l.secret, l.token)))
-	} else if l.fromEC2 {
-		load = append(load, awsconfig.WithCredentialsProvider(ec2rolecreds.New()))
-	}
-	cfg, err := awsconfig.LoadDefaultConfig(context.Background(), load...)
-	if err != nil || l.role == "" {
-		return cfg.Credentials, err
-	}
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), l.role, func(o *stscreds.AssumeRoleOptions) {
-		if l.externalID != "" {
-			o.ExternalID = &l.externalID
-		}
-	}), early), nil
 }

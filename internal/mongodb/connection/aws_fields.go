@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/redpanda-data/benthos/v4/public/service"
+
+	"github.com/mongocdc/mongocdc/internal/awskeys"
 )
 
 const (
@@ -67,51 +69,51 @@ func parseAWS(conf *service.ParsedConfig) (*awsLogin, error) {
 
 // parse's errors start with the name of a field of the block.
 func (a *awsLogin) parse(conf *service.ParsedConfig) error {
-	var single role
+	var single awskeys.Role
 	err := readStrings(conf, map[string]*string{
-		fieldRegion: &a.region, fieldID: &a.id, fieldSecret: &a.secret, fieldToken: &a.token,
-		fieldRole: &single.arn, fieldExternalID: &single.externalID,
+		fieldRegion: &a.Region, fieldID: &a.ID, fieldSecret: &a.Secret, fieldToken: &a.Token,
+		fieldRole: &single.ARN, fieldExternalID: &single.ExternalID,
 	})
 	if err != nil {
 		return err
 	}
-	if a.session, err = conf.FieldDuration(fieldSessionDuration); err != nil {
+	if a.Session, err = conf.FieldDuration(fieldSessionDuration); err != nil {
 		return fmt.Errorf("%s: %w", fieldSessionDuration, err)
 	}
-	if a.roles, err = parseRoles(conf); err != nil {
+	if a.Roles, err = parseRoles(conf); err != nil {
 		return err
 	}
 
 	switch {
-	case a.id == "" && (a.secret != "" || a.token != ""):
+	case a.ID == "" && (a.Secret != "" || a.Token != ""):
 		return errors.New("id: is required beside secret or token")
-	case a.id != "" && a.secret == "":
+	case a.ID != "" && a.Secret == "":
 		return errors.New("secret: is required beside id")
-	case single.arn != "" && len(a.roles) > 0:
+	case single.ARN != "" && len(a.Roles) > 0:
 		return errors.New("role: cannot be used beside roles: move it into that list")
-	case single.arn == "" && single.externalID != "":
+	case single.ARN == "" && single.ExternalID != "":
 		return errors.New("role_external_id: has no role beside it: set role, or move it into an entry of roles")
-	case single.arn != "":
-		a.roles = []role{single}
+	case single.ARN != "":
+		a.Roles = []awskeys.Role{single}
 	}
-	if len(a.roles) > 0 && (a.session < shortestSession || a.session > longestSession) {
-		return fmt.Errorf("session_duration: is %s, but STS grants from 15m to 12h", a.session)
+	if len(a.Roles) > 0 && (a.Session < shortestSession || a.Session > longestSession) {
+		return fmt.Errorf("session_duration: is %s, but STS grants from 15m to 12h", a.Session)
 	}
 	return nil
 }
 
-func parseRoles(conf *service.ParsedConfig) ([]role, error) {
+func parseRoles(conf *service.ParsedConfig) ([]awskeys.Role, error) {
 	entries, err := conf.FieldObjectList(fieldRoles)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fieldRoles, err)
 	}
-	roles := make([]role, len(entries))
+	roles := make([]awskeys.Role, len(entries))
 	for i, entry := range entries {
 		r := &roles[i]
-		if err := readStrings(entry, map[string]*string{fieldRole: &r.arn, fieldExternalID: &r.externalID}); err != nil {
+		if err := readStrings(entry, map[string]*string{fieldRole: &r.ARN, fieldExternalID: &r.ExternalID}); err != nil {
 			return nil, fmt.Errorf("%s[%d].%w", fieldRoles, i, err)
 		}
-		if r.arn == "" {
+		if r.ARN == "" {
 			return nil, fmt.Errorf("%s[%d].%s: is required", fieldRoles, i, fieldRole)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/mongocdc/mongocdc/internal/awskeys"
 )
 
 func TestAWSKeysReachTheExchange(t *testing.T) {
@@ -47,7 +49,7 @@ func TestAWSRolesAreAssumedInOrder(t *testing.T) {
 // openExpiring opens a client that logs in anew for nearly every ping, with a
 // session that is due for renewal from the start.
 func openExpiring(t *testing.T, f *fakeAWS) *mongo.Client {
-	f.change(func() { f.lifetime = renewEarly / 2 })
+	f.change(func() { f.lifetime = awskeys.RenewEarly / 2 })
 	client, err := mustParse(t, f.url+"&maxIdleTimeMS=1", "aws: {enabled: true, role: reader}").Open(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, client.Disconnect(context.Background())) })
