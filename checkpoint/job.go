@@ -51,9 +51,9 @@ type Job struct {
 	Reason cdc.Reason `json:"reason"`
 	// First marks the copies of a fresh start, which may precede the stream.
 	First bool `json:"first,omitempty"`
-	// Known is a collection whose former names are all among the aliases, so that
-	// its copy need not wait for the stream. It is kept only beside exclusions by name.
-	Known cdc.UUID `json:"known,omitempty"`
+	// Listed is the collection that had the name at the fresh start. It is kept only
+	// beside exclusions by name.
+	Listed cdc.UUID `json:"listed,omitempty"`
 	// Since is set if a repair may skip what has not changed since then: the
 	// start of its gap, in Unix seconds.
 	Since int64 `json:"since,omitempty"`

@@ -138,7 +138,7 @@ func (e *Engine) replace(ns cdc.Namespace) {
 func (e *Engine) copyAnew(ns cdc.Namespace) {
 	job := newCopy(ns, cdc.Initial, false)
 	if unfinished, found := e.emitted.Job(job.JobID); found {
-		job.First, job.Known = unfinished.First, unfinished.Known
+		job.First, job.Listed = unfinished.First, unfinished.Listed
 	}
 	e.edit(checkpoint.Schedule{Job: job})
 	e.jobs.add(job.JobID)
@@ -172,6 +172,7 @@ func (e *Engine) forgetIfGone(ns cdc.Namespace) {
 	if c.Status == checkpoint.Awaited && len(c.Jobs) == 0 && !c.Sweep.Due() && !c.Ahead && !named {
 		e.edit(checkpoint.Forget{Namespace: ns})
 		delete(e.stream.met, ns)
+		delete(e.stream.sightings, ns)
 	}
 }
 

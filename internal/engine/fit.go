@@ -61,7 +61,7 @@ func (e *Engine) fit(s *start, o Opened) {
 		e.await(ns)
 	}
 	e.fitFilters(refilter)
-	e.knowFirstCopies(o.Collections)
+	e.noteFirstCopies(o.Collections)
 	e.fitBackfills()
 	if _, checks := e.emitted.Job(checkKeys); e.opts.KnownKeys && !checks && !e.emitted.MissingDeletes.IsZero() {
 		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: checkKeys, Reason: cdc.Gap}})
@@ -133,7 +133,7 @@ func (e *Engine) fitFilters(all bool) {
 		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", e.name(ns))
 		job := newCopy(ns, cdc.Initial, false)
 		if unfinished, found := e.emitted.Job(job.JobID); found {
-			job.Reason, job.First, job.Known = unfinished.Reason, unfinished.First, unfinished.Known
+			job.Reason, job.First, job.Listed = unfinished.Reason, unfinished.First, unfinished.Listed
 		}
 		if job.Reason == cdc.Initial && !e.opts.Snapshot {
 			job.Reason = cdc.Gap

@@ -103,7 +103,7 @@ func (e *Engine) copiesGoFirst() bool {
 // describeJobs fills the places of the next turn. Cutting a large collection
 // takes long, so changes flow meanwhile.
 func (e *Engine) describeJobs() {
-	e.releaseHeldJobs()
+	e.releaseCopies()
 	all := &e.jobs
 	all.failed = slices.DeleteFunc(all.failed, func(f failedJob) bool {
 		if e.due(f.retryAt) {
@@ -132,7 +132,7 @@ func (e *Engine) onDescribed(d Described) {
 			j.met = d.Collection
 		}
 		e.stream.clock = cdc.Later(e.stream.clock, d.Collection.SeenAt)
-		e.holdIfUnknown(j)
+		e.holdCopy(j)
 	}
 }
 

@@ -24,6 +24,8 @@ type stream struct {
 	// the one in met.
 	met     map[cdc.Namespace]*cdc.Collection
 	waiting []*cdc.Collection
+	// sightings is kept only beside exclusions by name.
+	sightings map[cdc.Namespace]sighting
 
 	// unexplained holds the checkpoint's UUIDs if the listing, at the time listedAt,
 	// had none of them, until an event shows that the deployment once had one.
@@ -42,7 +44,7 @@ type stream struct {
 }
 
 func newStream(listedAt cdc.Time) stream {
-	return stream{met: map[cdc.Namespace]*cdc.Collection{}, clock: listedAt, listedAt: listedAt}
+	return stream{met: map[cdc.Namespace]*cdc.Collection{}, sightings: map[cdc.Namespace]sighting{}, clock: listedAt, listedAt: listedAt}
 }
 
 func (e *Engine) beginStream() {
