@@ -91,7 +91,10 @@ func (w *world) settle() {
 
 func (w *world) finished(last cdc.Position) bool {
 	stored := w.cache.load()
-	if stored == nil || stored.Position < last || w.frozen > 0 || w.replayFrom != cdc.NoPosition || w.process == nil || w.process.stopping || !w.process.saved || len(w.process.tasks) > 1 && !w.setup.backfillFails || len(w.process.watch.undelivered) > 0 {
+	if stored == nil || stored.Position < last || w.frozen > 0 || w.replayFrom != cdc.NoPosition {
+		return false
+	}
+	if p := w.process; p == nil || p.stopping || !p.saved || p.requests > 0 || len(p.tasks) > 1 && !w.setup.backfillFails || len(p.watch.undelivered) > 0 {
 		return false
 	}
 	for _, c := range stored.Collections {

@@ -36,6 +36,8 @@ type process struct {
 	replays bool
 	// saved says that the checkpoint shows what this process has found to do.
 	saved bool
+	// requests counts those that are not yet answered, and so may not be in the checkpoint.
+	requests int
 	// began is the position of the source's last entry when the process began.
 	began cdc.Position
 
@@ -166,6 +168,7 @@ func (p *process) carryOut(command engine.Command) {
 			w.after(time.Duration(w.pick(5000))*time.Millisecond, w.accept)
 		}
 	case engine.Answer:
+		p.requests--
 		w.tracef("request %d is answered: %v", c.Request, c.Err)
 	case engine.Stopped:
 		w.tracef("stopped: %v", c.Err)
@@ -251,4 +254,9 @@ func (p *process) save(c engine.Save) {
 		p.replays, p.w.replayFrom = false, cdc.NoPosition
 	}
 	p.step(engine.Saved{Err: err})
+}
+
+func (p *process) request(id engine.Request, name string) {
+	p.requests++
+	p.step(engine.Requested{Request: id, Namespace: namespace(name)})
 }

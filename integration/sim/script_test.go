@@ -72,7 +72,7 @@ func (w *world) obey(t *testing.T, words []string) {
 	case "rekey":
 		w.source.rekey(name)
 	case "request":
-		w.process.step(engine.Requested{Request: 1, Namespace: namespace(name)})
+		w.process.request(1, name)
 	case "evict":
 		require.True(t, w.cache.evict())
 	case "lose":

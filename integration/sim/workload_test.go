@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
-	"github.com/mongocdc/mongocdc/internal/engine"
 )
 
 // workload is the application and the operator. It has random numbers of its own,
@@ -102,7 +101,7 @@ func (w *world) operate() {
 		w.restart()
 	case roll == 3 && w.process != nil:
 		fault = "request"
-		w.process.step(engine.Requested{Namespace: namespace(capturedNames[w.pick(len(capturedNames))])})
+		w.process.request(0, capturedNames[w.pick(len(capturedNames))])
 	// A sink that skips repeats skips a replay too, as docs/guarantees.md says.
 	case roll == 4 && w.process != nil && len(w.sink.held) > 0 && w.setup.sink != skipsRepeats:
 		fault = "frozen holder"
