@@ -147,6 +147,7 @@ func (e *Engine) copyAnew(ns cdc.Namespace) {
 // leave notes that no collection has a name any more.
 func (e *Engine) leave(ns cdc.Namespace) {
 	e.outdate(ns)
+	delete(e.stream.sightings, ns)
 	e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Awaited})
 	c := e.emitted.Collections[ns]
 	e.edit(checkpoint.SetForm{Namespace: ns, Filter: e.opts.Filters.Of(ns.Collection)})
@@ -172,7 +173,6 @@ func (e *Engine) forgetIfGone(ns cdc.Namespace) {
 	if c.Status == checkpoint.Awaited && len(c.Jobs) == 0 && !c.Sweep.Due() && !c.Ahead && !named {
 		e.edit(checkpoint.Forget{Namespace: ns})
 		delete(e.stream.met, ns)
-		delete(e.stream.sightings, ns)
 	}
 }
 

@@ -8,16 +8,19 @@ import (
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
 
-// A job reads the present, and the stream may be far behind it. If users is
-// created and renamed onto users_old meanwhile, only the stream can tell that the
-// exclusions of users apply to users_old. So no job sends a document of a
-// collection that the state does not know until the stream has reached the time at
-// which that collection was first seen.
+// A job reads the present, and the stream may be far behind it. Where a job finds
+// another collection under a name than the state has, some of its work is held
+// until the stream has reached the time at which that was first seen:
+//
+//   - Its documents. If users is created and renamed onto users_old, only the
+//     stream can tell that the exclusions of users apply to users_old.
+//   - The deletes of a confirmed collection. It may be renamed away and back within
+//     a gap, whose repair by changed_at would not send the deleted rows again.
 
-// heldSweepRetry keeps a sweep from reading the same step without a pause.
-const heldSweepRetry = time.Second
+// heldCheckRetry keeps a check of keys from reading the same step without a pause.
+const heldCheckRetry = time.Second
 
-// sighting is when a job first found a collection under a name.
+// sighting is when a job first found a collection, or none, under a name.
 type sighting struct {
 	uuid cdc.UUID
 	at   cdc.Time
@@ -28,17 +31,21 @@ type heldJob struct {
 	until cdc.Time
 }
 
-// mayHaveUntoldName reports whether the stream may yet tell of a former name with
-// exclusions. It notes the sighting.
-func (e *Engine) mayHaveUntoldName(coll *cdc.Collection) bool {
+// isUntold reports whether the stream may yet tell how a description came to differ
+// from the state. It notes the sighting.
+func (e *Engine) isUntold(coll *cdc.Collection) bool {
 	ns, sightings := coll.Namespace, e.stream.sightings
-	if len(e.opts.Excluding) == 0 || !coll.Exists() || coll.UUID == e.emitted.Collections[ns].UUID {
+	if coll.UUID == e.emitted.Collections[ns].UUID {
 		return false
 	}
-	if sightings[ns].uuid != coll.UUID {
+	if first, found := sightings[ns]; !found || first.uuid != coll.UUID {
 		sightings[ns] = sighting{uuid: coll.UUID, at: coll.SeenAt}
 	}
 	return !e.reached(sightings[ns].at)
+}
+
+func (e *Engine) mayHaveUntoldName(coll *cdc.Collection) bool {
+	return len(e.opts.Excluding) > 0 && coll.Exists() && e.isUntold(coll)
 }
 
 // noteFirstCopies stores which collections the first copy is of. Their former names
@@ -80,11 +87,14 @@ func (e *Engine) releaseCopies() {
 	}
 }
 
-// holdSweep discards a step whose documents must wait. The sweep reads it again later.
-func (e *Engine) holdSweep(k *keyCheck) {
-	waits := func(m cdc.Missing) bool { return len(m.Documents) > 0 && e.mayHaveUntoldName(m.Collection) }
+// holdCheck discards a step that must wait. It is read again later.
+func (e *Engine) holdCheck(k *keyCheck) {
+	waits := func(m cdc.Missing) bool {
+		confirmed := e.emitted.Collections[m.Collection.Namespace].Status == checkpoint.Confirmed
+		return confirmed && e.isUntold(m.Collection) || len(m.Documents) > 0 && e.mayHaveUntoldName(m.Collection)
+	}
 	if slices.ContainsFunc(k.next.Missing, waits) {
 		e.end(&k.task)
-		*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures, retryAt: e.now.Add(heldSweepRetry)}
+		*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures, retryAt: e.now.Add(heldCheckRetry)}
 	}
 }

@@ -138,7 +138,7 @@ func (e *Engine) onKeysChecked(checked KeysChecked) {
 	if k := e.checkOf(checked.Task); k != nil {
 		k.next, k.seenAt = &checked, checked.SeenAt
 		e.stream.clock = cdc.Later(e.stream.clock, checked.SeenAt)
-		e.holdSweep(k)
+		e.holdCheck(k)
 	}
 }
 

@@ -24,7 +24,7 @@ type stream struct {
 	// the one in met.
 	met     map[cdc.Namespace]*cdc.Collection
 	waiting []*cdc.Collection
-	// sightings is kept only beside exclusions by name.
+
 	sightings map[cdc.Namespace]sighting
 
 	// unexplained holds the checkpoint's UUIDs if the listing, at the time listedAt,
