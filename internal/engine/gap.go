@@ -51,6 +51,10 @@ func (e *Engine) passGap(o Opened) {
 	e.aliasesAfterGap(o.Collections)
 	e.aheadAfterGap()
 	e.collectionsAfterGap(o.Collections, since)
+	if !e.emitted.Keys.LateUntil.IsZero() {
+		// A late message may have put back a row of a collection that has gone, and gets no sweep.
+		e.deletesAreMissing()
+	}
 
 	recoversDeletes := action == Repair && (e.opts.KnownKeys || e.emitted.Keys.Whole())
 	outcome := "are skipped, as on_unresumable_position: reset asks. A backfill can copy them"
