@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -16,9 +15,6 @@ import (
 //     stream can tell that the exclusions of users apply to users_old.
 //   - The deletes of a confirmed collection. It may be renamed away and back within
 //     a gap, whose repair by changed_at would not send the deleted rows again.
-
-// heldCheckRetry keeps a check of keys from reading the same step without a pause.
-const heldCheckRetry = time.Second
 
 // sighting is when a job first found a collection, or none, under a name.
 type sighting struct {
@@ -87,7 +83,7 @@ func (e *Engine) releaseCopies() {
 	}
 }
 
-// holdCheck discards a step that must wait. It is read again later.
+// holdCheck discards a step that must wait. It is read again once the stream has passed it.
 func (e *Engine) holdCheck(k *keyCheck) {
 	waits := func(m cdc.Missing) bool {
 		confirmed := e.emitted.Collections[m.Collection.Namespace].Status == checkpoint.Confirmed
@@ -95,6 +91,6 @@ func (e *Engine) holdCheck(k *keyCheck) {
 	}
 	if slices.ContainsFunc(k.next.Missing, waits) {
 		e.end(&k.task)
-		*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures, retryAt: e.now.Add(heldCheckRetry)}
+		*k = keyCheck{id: k.id, status: awaitingOthers, failures: k.failures, heldUntil: e.stream.clock}
 	}
 }

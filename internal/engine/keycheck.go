@@ -22,6 +22,8 @@ type keyCheck struct {
 	status   checkStatus
 	failures int
 	retryAt  time.Time
+	// heldUntil is what the stream must reach before a discarded step is read again.
+	heldUntil cdc.Time
 	// mark and target are what the job waits for before it begins.
 	mark   uint64
 	target cdc.Time
@@ -77,12 +79,16 @@ func (e *Engine) checkOf(task Task) *keyCheck {
 	return nil
 }
 
+func (e *Engine) mayPrepare(k *keyCheck) bool {
+	return k.status == awaitingOthers && !e.holdsDeletes() && e.due(k.retryAt) && e.reached(k.heldUntil)
+}
+
 // prepareCheck lists the known keys once the destination has all that was emitted:
 // a key that reached it after the listing would never be checked.
 func (e *Engine) prepareCheck() {
 	k := &e.check
 	sweeping := e.sweep.status != notDue && e.sweep.failures == 0
-	if k.status == awaitingOthers && !e.holdsDeletes() && e.due(k.retryAt) && !sweeping && !e.repairing() {
+	if e.mayPrepare(k) && !sweeping && !e.repairing() {
 		k.status, k.mark = awaitingAcks, e.mark()
 		e.logf(Info, "Listing the known keys, once the messages sent so far are acknowledged")
 	}

@@ -59,7 +59,7 @@ func (e *Engine) sweeps() (due, running []cdc.Namespace) {
 // the stream must first reach the time at which it was seen.
 func (e *Engine) prepareSweep() {
 	k := &e.sweep
-	if k.status == awaitingOthers && !e.holdsDeletes() && e.due(k.retryAt) && !e.memory.relisting() {
+	if e.mayPrepare(k) && !e.memory.relisting() {
 		e.copyRekeyed()
 		due, running := e.sweeps()
 		_, stored := e.emitted.Job(sweepKeys)
