@@ -102,6 +102,9 @@ type memberState struct {
 
 // state returns the zero state for a member that does not answer.
 func (m *Member) state(ctx context.Context) memberState {
+	if m.frozen.Load() {
+		return memberState{}
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	var state memberState

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,8 @@ type Server struct {
 	dir     string
 	port    *Port
 	process *Process // nil until the first Start
+	// frozen is set at once, while SIGSTOP takes a moment to reach every thread.
+	frozen atomic.Bool
 }
 
 func newServer(path string) (*Server, error) {
@@ -53,6 +56,7 @@ func (s *Server) Start(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
+	s.frozen.Store(false)
 	cmd := exec.Command(s.path, s.args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	if s.process, err = StartProcess(cmd); err != nil {
