@@ -51,8 +51,7 @@ type Job struct {
 	Reason cdc.Reason `json:"reason"`
 	// First marks the copies of a fresh start, which may precede the stream.
 	First bool `json:"first,omitempty"`
-	// Listed is the collection that had the name at the fresh start. It is kept only
-	// beside exclusions by name.
+	// Listed is the collection that had the name at the fresh start.
 	Listed cdc.UUID `json:"listed,omitempty"`
 	// Since is set if a repair may skip what has not changed since then: the
 	// start of its gap, in Unix seconds.

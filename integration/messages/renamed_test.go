@@ -48,20 +48,27 @@ func TestExclusionsFollowACollectionThroughRenamesAndRestarts(t *testing.T) {
 }
 
 func TestExclusionsFollowARenameThatTheFirstCopyMeetsBeforeTheStream(t *testing.T) {
-	db := newDatabase(t)
-	db.Fill("users_log", 100, harness.Numbered)
-	db.Fill("users_old", 100, harness.Numbered)
-	p := pipeline(db, `{collections: null, collection_patterns: ['users.*'], stream_snapshot: true, exclude_fields: {users: [password]},
-		read_batch_size: 10, checkpoint_limit: 10}`)
-	p.RunFor(50)
+	const excluding = `exclude_fields: {users: [password]}`
+	for name, atFirst := range map[string]string{"set from the start": excluding, "set at the restart": `{}`} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t)
+			db.Fill("users_log", 100, harness.Numbered)
+			db.Fill("users_old", 100, harness.Numbered)
+			p := pipeline(db, `{collections: null, collection_patterns: ['users.*'], stream_snapshot: true, read_batch_size: 10, checkpoint_limit: 10}`)
+			p.Set(atFirst)
+			p.RunFor(50)
 
-	db.Insert("users", `{"_id":"new","password":"hunter2"}`)
-	db.Admin(fmt.Sprintf(`{"renameCollection":"%s.users","to":"%[1]s.users_old","dropTarget":true}`, db.Name()))
-	p.Start()
-	p.WaitCaughtUp()
-	require.NotEmpty(t, p.WaitCopied().Where("collection", "users_old").Where("document_key", `{"_id":"new"}`))
-	for _, m := range p.Sink.Messages() {
-		require.NotContains(t, fmt.Sprint(m.Body, m.Schema), "password")
+			db.Insert("users", `{"_id":"new","password":"hunter2"}`)
+			db.Admin(fmt.Sprintf(`{"renameCollection":"%s.users","to":"%[1]s.users_old","dropTarget":true}`, db.Name()))
+			p.Set(excluding)
+			p.Start()
+			p.WaitLog("users_old", "to learn whether it was renamed")
+			p.WaitCaughtUp()
+			require.NotEmpty(t, p.WaitCopied().Where("collection", "users_old").Where("document_key", `{"_id":"new"}`))
+			for _, m := range p.Sink.Messages() {
+				require.NotContains(t, fmt.Sprint(m.Body, m.Schema), "password")
+			}
+		})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -84,4 +85,22 @@ func TestAnIgnoredPathHidesNoChangeOfShardKey(t *testing.T) {
 	_, err := db.Collection("c").UpdateOne(t.Context(), bson.M{"_id": 1, "zone": 1}, bson.M{"$set": bson.M{"zone": 2}})
 	require.NoError(t, err)
 	p.WaitConverged("c")
+}
+
+// Through mongos the stream's first reply is empty, so a job can read before the next arrives.
+func TestTheBackfillOfAnAddedCollectionWaitsForItsFormerNames(t *testing.T) {
+	t.Parallel()
+	db := harness.NewDatabase(t, harness.TwoShards)
+	db.Insert("c", `{"_id": 1}`)
+	p := pipeline(db, `{collections: [c, users], stream_snapshot: false, exclude_fields: {users: [password]}}`)
+	p.Mark()
+
+	db.Insert("users", `{"_id": 2, "password": "hunter2"}`)
+	db.Admin(fmt.Sprintf(`{"renameCollection": "%s.users", "to": "%[1]s.archive"}`, db.Name()))
+	p.Set(`{collections: [c, users, archive], backfills: [{id: all, collection: archive}]}`)
+	slow := db.FailCommand(harness.Failure{Commands: []string{"getMore"}, Stall: 500 * time.Millisecond})
+	p.Start()
+	read := p.Sink.WaitFor(func(m harness.Message) bool { return m.Operation() == "read" })
+	slow.Off()
+	require.NotContains(t, read.Body, "password")
 }

@@ -48,7 +48,10 @@ func (e *Engine) fit(s *start, o Opened) {
 		case e.opts.Snapshot:
 			e.edit(checkpoint.Schedule{Job: newCopy(ns, cdc.Initial, s.from == fromNothing)})
 		default:
-			e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: coll.UUID})
+			// Unconfirmed, its backfills wait for the stream to tell its former names.
+			if len(e.opts.Excluding) == 0 || s.from == fromNothing && e.opts.StartAt.IsZero() {
+				e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: coll.UUID})
+			}
 			e.relistIsDue()
 			skipped = append(skipped, ns.Collection)
 		}

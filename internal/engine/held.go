@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -16,7 +18,7 @@ import (
 //   - The deletes of a confirmed collection. It may be renamed away and back within
 //     a gap, whose repair by changed_at would not send the deleted rows again.
 
-// sighting is when a job first found a collection, or none, under a name.
+// sighting is when a job, or a rename in the stream, first showed a collection, or none, under a name.
 type sighting struct {
 	uuid cdc.UUID
 	at   cdc.Time
@@ -47,13 +49,10 @@ func (e *Engine) mayHaveUntoldName(coll *cdc.Collection) bool {
 // noteFirstCopies stores which collections the first copy is of. Their former names
 // lie before the stream's start, so they need not wait for it.
 func (e *Engine) noteFirstCopies(listed []*cdc.Collection) {
-	if len(e.opts.Excluding) == 0 {
-		return
-	}
 	for _, coll := range listed {
 		job, _ := e.emitted.Job(checkpoint.JobID{Namespace: coll.Namespace, Kind: checkpoint.Copy})
 		if job.First && job.Listed == cdc.NoUUID {
-			job.Listed = coll.UUID
+			job.Listed = cmp.Or(job.UUID, coll.UUID)
 			e.edit(checkpoint.Schedule{Job: job})
 		}
 	}
@@ -63,11 +62,15 @@ func (e *Engine) noteFirstCopies(listed []*cdc.Collection) {
 func (e *Engine) holdCopy(j *job) {
 	coll := j.described.Collection
 	job, _ := e.emitted.Job(j.id)
-	if coll.UUID == job.Listed || coll.UUID == job.UUID || !e.mayHaveUntoldName(coll) {
+	first, _ := e.emitted.Job(checkpoint.JobID{Namespace: coll.Namespace, Kind: checkpoint.Copy})
+	if coll.UUID == first.Listed || coll.UUID == job.UUID || !e.mayHaveUntoldName(coll) {
 		return
 	}
+	until := e.stream.sightings[coll.Namespace].at
 	e.jobs.deactivate(j)
-	e.jobs.held = append(e.jobs.held, heldJob{id: j.id, until: e.stream.sightings[coll.Namespace].at})
+	e.jobs.held = append(e.jobs.held, heldJob{id: j.id, until: until})
+	e.logf(Info, "The copy of %s waits until the change stream has reached %s, to learn whether it was renamed from a collection with excluded fields",
+		e.nameOf(job), stamp(time.Unix(int64(until.T), 0)))
 	if job.First {
 		// The stream would wait for it in turn.
 		job.First = false

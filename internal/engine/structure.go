@@ -45,6 +45,7 @@ func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 	subject := c.To
 	if to {
 		e.replace(c.To)
+		e.stream.sightings[c.To] = sighting{uuid: c.UUID, at: c.Time}
 	}
 	if from {
 		subject = c.Namespace
