@@ -26,6 +26,8 @@ type checks struct {
 	// gaveUpDeletes says that the user has accepted the loss of some, and
 	// heldDeletes that the deployment has been taken for another.
 	gaveUpDeletes, heldDeletes bool
+	// hadGap says that the input has passed one, and so may have missed renames.
+	hadGap bool
 	// tokens maps the event_id of a change to its token, and reached holds the
 	// tokens of those that have reached the sink.
 	tokens  map[string]cdc.Position
@@ -50,8 +52,7 @@ func (c *checks) stored(w *world, confirmed bool) {
 
 func (c *checks) arrived(w *world, m *cdc.Message) {
 	c.reached[c.tokens[m.EventID]] = true
-	hadGap := w.source.oldest > 0 || len(w.source.undone) > 0
-	w.require(!bytes.Contains(m.Body, []byte(privateField)) || hadGap && bytes.Contains(m.Body, []byte(laterPrivate)), "an excluded field was sent: %s in %s", m.Body, m.Namespace)
+	w.require(!bytes.Contains(m.Body, []byte(privateField)) || c.hadGap && bytes.Contains(m.Body, []byte(laterPrivate)), "an excluded field was sent: %s in %s", m.Body, m.Namespace)
 }
 
 // checkEnd requires that an input which ends by itself, with no error, has left nothing undone.

@@ -167,6 +167,8 @@ func (p *process) carryOut(command engine.Command) {
 		if c.Kind == engine.OtherDeploymentError && w.random != nil {
 			w.after(time.Duration(w.pick(5000))*time.Millisecond, w.accept)
 		}
+	case engine.CountGap:
+		w.checks.hadGap = true
 	case engine.Answer:
 		p.requests--
 		w.tracef("request %d is answered: %v", c.Request, c.Err)
