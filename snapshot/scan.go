@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	codeCursorNotFound  = 43
-	codeQueryPlanKilled = 175
-	codeCursorKilled    = 237
-
 	// A filtered scan goes in strides, so that its turn can end on time and it
 	// records its progress even if nothing matches.
 	strideBytes = 32 << 20
@@ -62,9 +58,6 @@ func (s *Scan) Run(ctx context.Context, emit func(Page) error) (err error) {
 	}
 	for err == nil && !s.Range.Finished {
 		err = s.stride(ctx)
-	}
-	if mongodb.HasCode(err, codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled) {
-		err = fmt.Errorf("%w: %w", cdc.ErrCursorLost, err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot copy collection %q: %w", s.Source.Name(s.Collection.Namespace), err)
@@ -120,7 +113,7 @@ func (s *Scan) stride(ctx context.Context) error {
 // can be read without the filter. No list of codes tells that from an outage.
 func (s *Scan) blameFilter(ctx context.Context, end cdc.Bound, err error) error {
 	refusal, refused := errors.AsType[mongo.CommandError](err)
-	if s.Filter == nil || !refused || refusal.Code == 0 || mongodb.HasCode(err, codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled) {
+	if s.Filter == nil || !refused || refusal.Code == 0 || errors.Is(err, cdc.ErrCursorLost) {
 		return err
 	}
 	unfiltered := *s

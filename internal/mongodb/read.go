@@ -3,6 +3,7 @@ package mongodb
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -30,6 +31,15 @@ type Query struct {
 
 // Find runs a query and lends its cursor to read.
 func (s *Source) Find(ctx context.Context, q Query, read func(*mongo.Cursor) error) error {
+	const codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled = 43, 175, 237
+	err := s.find(ctx, q, read)
+	if HasCode(err, codeCursorNotFound, codeQueryPlanKilled, codeCursorKilled) {
+		return fmt.Errorf("%w: %w", cdc.ErrCursorLost, err)
+	}
+	return err
+}
+
+func (s *Source) find(ctx context.Context, q Query, read func(*mongo.Cursor) error) error {
 	session, err := s.Database.Client().StartSession(options.Session().SetCausalConsistency(true))
 	if err != nil {
 		return err
