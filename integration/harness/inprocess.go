@@ -55,7 +55,12 @@ func (p *Pipeline) Launch() error {
 	case <-api.built:
 	}
 
-	listener, err := net.Listen("tcp", p.Address())
+	// A child that is being started holds the last run's listener until its exec.
+	var listener net.Listener
+	Eventually(p.t, func() (err error) {
+		listener, err = net.Listen("tcp", p.Address())
+		return err
+	})
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: api}}
 	p.run = stopFunc(func() error {
 		defer server.Close()
@@ -65,7 +70,6 @@ func (p *Pipeline) Launch() error {
 		}
 		return stream.StopWithin(p.ShutdownTimeout)
 	})
-	require.NoError(p.t, err)
 	server.Start()
 	return nil
 }

@@ -17,19 +17,20 @@ import (
 // that match a query in collection "c" of each database.
 func waitRows(t *testing.T, p *harness.Pipeline, query string, databases ...*harness.Database) {
 	t.Helper()
-	var want []string
-	for _, db := range databases {
-		var docs []bson.Raw
-		cursor, err := db.Collection("c").Find(t.Context(), harness.Doc(t, query))
-		require.NoError(t, err)
-		require.NoError(t, cursor.All(t.Context(), &docs))
-		for _, doc := range docs {
-			want = append(want, db.Name()+".c "+doc.String())
-		}
-	}
-	slices.Sort(want)
 	p.WaitCaughtUp()
 	harness.Eventually(t, func() error {
+		// Just after a move across shards, a read can find the document on neither.
+		var want []string
+		for _, db := range databases {
+			var docs []bson.Raw
+			cursor, err := db.Collection("c").Find(t.Context(), harness.Doc(t, query))
+			require.NoError(t, err)
+			require.NoError(t, cursor.All(t.Context(), &docs))
+			for _, doc := range docs {
+				want = append(want, db.Name()+".c "+doc.String())
+			}
+		}
+		slices.Sort(want)
 		rows := map[string]string{}
 		for _, m := range p.Sink.Messages() {
 			ns := m.Meta["database"] + "." + m.Collection()
