@@ -110,7 +110,7 @@ func (e *Engine) isOtherDeployment(page *cdc.Page) bool {
 		c := &page.Changes[i]
 		if s.unexplained[c.UUID] || s.unexplained[c.Displaced] {
 			s.unexplained = nil
-		} else if e.emitted.Collections[c.Namespace].Status == checkpoint.Confirmed {
+		} else if e.emitted.Collections[c.Namespace].Status == checkpoint.Confirmed || e.emitted.Collections[c.To].Status == checkpoint.Confirmed {
 			return true
 		}
 	}
