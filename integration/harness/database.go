@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/mongocdc/mongocdc/integration/localserver"
 )
@@ -93,7 +94,15 @@ func (db *Database) Fill(collection string, n int, doc func(i int) any) {
 	for i := range docs {
 		docs[i] = db.document(doc(i))
 	}
-	_, err := db.Collection(collection).InsertMany(db.t.Context(), docs)
+	into := db.Collection(collection)
+	if db.Server.Router != nil {
+		// A retryable write to two shards is refused if another test's migration comes between them.
+		client, err := mongo.Connect(options.Client().ApplyURI(db.Server.URL()).SetRetryWrites(false))
+		require.NoError(db.t, err)
+		defer func() { require.NoError(db.t, client.Disconnect(db.t.Context())) }()
+		into = client.Database(db.Name()).Collection(collection)
+	}
+	_, err := into.InsertMany(db.t.Context(), docs)
 	require.NoError(db.t, err)
 }
 
