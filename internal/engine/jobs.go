@@ -141,7 +141,10 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	d := j.described
 	e.noteAlias(j.id.Namespace, d.Collection.UUID, d.Collection.SeenAt)
 	job, _ := e.emitted.Job(j.id)
-	if job.Reason != cdc.Backfill && d.Collection.Exists() && e.emitted.Collections[j.id.Namespace].Status != checkpoint.Confirmed && job.UUID != d.Collection.UUID {
+	// The stream may have shown the name vacant since the copy began with a later collection.
+	status := e.emitted.Collections[j.id.Namespace].Status
+	untracked := !status.Present() || status == checkpoint.Unconfirmed && job.UUID != d.Collection.UUID
+	if job.Reason != cdc.Backfill && d.Collection.Exists() && untracked {
 		e.track(j.id.Namespace)
 	}
 	if job.Planned() && job.UUID != d.Collection.UUID && job.UUID != cdc.NoUUID && d.Collection.Exists() {
