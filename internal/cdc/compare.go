@@ -14,6 +14,9 @@ func SameValue(a, b bson.RawValue) bool {
 	return a.Equal(b) || bytes.Equal(AppendComparable(nil, a), AppendComparable(nil, b))
 }
 
+// ComparableID returns a document's _id as a map key. See AppendComparable.
+func ComparableID(doc Document) string { return string(AppendComparable(nil, ID(doc))) }
+
 // AppendComparable appends bytes that are equal for values that the server
 // holds equal under the simple collation: numbers by value, whatever their type.
 func AppendComparable(dst []byte, v bson.RawValue) []byte {

@@ -98,7 +98,10 @@ func (p Position) Timestamp() Time {
 }
 
 // Time returns the position's cluster time, to the second.
-func (p Position) Time() time.Time { return time.Unix(int64(p.Timestamp().T), 0).UTC() }
+func (p Position) Time() time.Time { return WallTime(p.Timestamp()) }
+
+// WallTime returns the second of a cluster time, in UTC.
+func WallTime(t Time) time.Time { return time.Unix(int64(t.T), 0).UTC() }
 
 // LostError says that the stream cannot go on from a position.
 type LostError struct {

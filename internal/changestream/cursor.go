@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 	"github.com/mongocdc/mongocdc/internal/mongodb/connection"
 )
@@ -102,5 +103,5 @@ func (c *cursor) poll(ctx context.Context, asked int32) (p page, err error) {
 // what its shards have sent so far, so a short reply does not mean that it has caught up.
 func (p *page) endsLongAgo() bool {
 	const old = 5 * time.Second
-	return len(p.events) > 0 && p.readAt.Sub(time.Unix(int64(p.events[len(p.events)-1].Time.T), 0)) > old
+	return len(p.events) > 0 && p.readAt.Sub(cdc.WallTime(p.events[len(p.events)-1].Time)) > old
 }

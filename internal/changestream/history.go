@@ -107,7 +107,7 @@ func removedShard(ctx context.Context, src *mongodb.Source, known []string, sinc
 		return shards, "", err
 	}
 	// The log also has one that was added after the last cursor was opened.
-	logged, err := src.ShardsRemovedSince(ctx, time.Unix(int64(since.T), 0))
+	logged, err := src.ShardsRemovedSince(ctx, cdc.WallTime(since))
 	for _, name := range slices.Concat(known, logged) {
 		if !slices.Contains(shards.Names, name) {
 			return shards, name, err
@@ -133,7 +133,7 @@ func (s *Stream) checkLastChange(ctx context.Context, moved bool) (other string,
 		return "", err
 	}
 	s.searchDue = result == outOfTime && !moved
-	stamp := time.Unix(int64(at.T), 0).UTC().Format(time.RFC3339)
+	stamp := cdc.WallTime(at).Format(time.RFC3339)
 	if result == outOfTime && moved {
 		s.src.Connection.Warn(fmt.Sprintf("The server did not get to the last change, of %s, within %v, so a restore from a snapshot would not be noticed", stamp, limit))
 	}

@@ -34,7 +34,7 @@ func orderMoves(changes []change) {
 		if c.Session == nil && len(latest) == 0 || !c.Operation.OnDocument() || !c.Collection.MayHaveTwins() {
 			continue
 		}
-		d := document{c.Namespace, string(cdc.AppendComparable(nil, cdc.ID(c.Key)))}
+		d := document{c.Namespace, cdc.ComparableID(c.Key)}
 		at, follows := latest[d]
 		latest[d] = i
 		if c.Session == nil {

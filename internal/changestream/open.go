@@ -50,7 +50,7 @@ func positionAt(ctx context.Context, src *mongodb.Source, at time.Time) (cdc.Pos
 // server would accept it, and report nothing until its clock got there.
 func checkNotAhead(ctx context.Context, src *mongodb.Source, position cdc.Position) error {
 	now, err := src.Now(ctx)
-	if clock := time.Unix(int64(now.T), 0).UTC(); err == nil && position.Time().After(clock.Add(time.Minute)) {
+	if clock := cdc.WallTime(now); err == nil && position.Time().After(clock.Add(time.Minute)) {
 		return fmt.Errorf("the position of %s is ahead of the server's cluster time %s, so the checkpoint belongs to another deployment: correct url, or start over with mongocdc checkpoint reset",
 			position.Time().Format(time.RFC3339), clock.Format(time.RFC3339))
 	}

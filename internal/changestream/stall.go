@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
+	"github.com/mongocdc/mongocdc/internal/cdc"
 	"github.com/mongocdc/mongocdc/internal/mongodb"
 )
 
@@ -158,5 +159,5 @@ func (c *clusterClock) now() time.Time {
 	if c.latest.IsZero() {
 		return time.Time{}
 	}
-	return time.Unix(int64(c.latest.T), 0).Add(time.Since(c.heardAt))
+	return cdc.WallTime(c.latest).Add(time.Since(c.heardAt))
 }

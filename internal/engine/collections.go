@@ -83,7 +83,7 @@ func (e *Engine) confirm() {
 		e.copyNewcomer(ns)
 		c := e.emitted.Collections[ns]
 		// A copy confirms its collection itself, when it has finished.
-		_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+		_, copying := e.emitted.Job(copyOf(ns))
 		present := c.Status.Present()
 		switch {
 		case s.met[ns] != coll || copying || c.UUID.Is(coll.UUID):
@@ -136,10 +136,7 @@ func (e *Engine) replace(ns cdc.Namespace) {
 }
 
 func (e *Engine) copyAnew(ns cdc.Namespace) {
-	job := newCopy(ns, cdc.Initial, false)
-	if unfinished, found := e.emitted.Job(job.JobID); found {
-		job.First, job.Listed = unfinished.First, unfinished.Listed
-	}
+	job := e.restartedCopy(ns)
 	e.edit(checkpoint.Schedule{Job: job})
 	e.jobs.add(job.JobID)
 }

@@ -26,7 +26,7 @@ const (
 func (e *Engine) unshared(existing []*cdc.Collection) map[cdc.UUID]bool {
 	confirmed := map[cdc.UUID]bool{}
 	for ns, c := range e.emitted.Collections {
-		job, _ := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+		job, _ := e.emitted.Job(copyOf(ns))
 		// The stream may have passed the end of the collection that a copy began with.
 		outdated := c.Sweep.Due() || e.emitted.Keys.Left.MayHave(ns)
 		if c.Status == checkpoint.Confirmed {
@@ -67,7 +67,7 @@ func (e *Engine) newcomers(existing []*cdc.Collection) map[cdc.Namespace]bool {
 // copyNewcomer has a newcomer copied that the stream has not seen created. It may
 // be older than the position, as when url has just been corrected.
 func (e *Engine) copyNewcomer(ns cdc.Namespace) {
-	_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+	_, copying := e.emitted.Job(copyOf(ns))
 	if e.stream.newcomers[ns] && !copying {
 		e.track(ns)
 		e.copyAnew(ns)
@@ -127,7 +127,7 @@ func (e *Engine) withoutHeldDeletes(changes []cdc.Change) []cdc.Change {
 	return slices.DeleteFunc(changes, func(c cdc.Change) bool {
 		held := c.Operation == cdc.Delete && (e.holdsDeletes() || !c.Time.After(e.stream.listedAt))
 		if held {
-			if status := e.emitted.Collections[c.Namespace].Status; status != checkpoint.Confirmed && status != checkpoint.Unconfirmed {
+			if !e.emitted.Collections[c.Namespace].Status.Present() {
 				e.track(c.Namespace)
 			}
 			e.sweepIsDue(c.Namespace, cdc.Gap)

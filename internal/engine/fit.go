@@ -86,7 +86,7 @@ func (e *Engine) fitRewind() {
 	}
 	// A late message may be of a collection that had the name before.
 	for _, ns := range e.emitted.Namespaces() {
-		if status := e.emitted.Collections[ns].Status; status.Present() {
+		if e.emitted.Collections[ns].Status.Present() {
 			e.edit(checkpoint.SetAhead{Namespace: ns, Ahead: true})
 		}
 	}
@@ -134,9 +134,9 @@ func (e *Engine) fitFilters(all bool) {
 		}
 		e.edit(checkpoint.Refilter{})
 		e.logf(Info, "The filter of collection %q has changed, so the destination is brought into line with it", e.name(ns))
-		job := newCopy(ns, cdc.Initial, false)
+		job := e.restartedCopy(ns)
 		if unfinished, found := e.emitted.Job(job.JobID); found {
-			job.Reason, job.First, job.Listed = unfinished.Reason, unfinished.First, unfinished.Listed
+			job.Reason = unfinished.Reason
 		}
 		if job.Reason == cdc.Initial && !e.opts.Snapshot {
 			job.Reason = cdc.Gap
@@ -220,8 +220,4 @@ func (b *Backfill) digest() string {
 		return ""
 	}
 	return strconv.FormatUint(xxhash.Sum64(b.Filter), 16)
-}
-
-func newCopy(ns cdc.Namespace, reason cdc.Reason, first bool) checkpoint.Job {
-	return checkpoint.Job{JobID: checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy}, Reason: reason, First: first}
 }

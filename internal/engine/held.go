@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
 	"github.com/mongocdc/mongocdc/internal/cdc"
@@ -50,7 +49,7 @@ func (e *Engine) mayHaveUntoldName(coll *cdc.Collection) bool {
 // lie before the stream's start, so they need not wait for it.
 func (e *Engine) noteFirstCopies(listed []*cdc.Collection) {
 	for _, coll := range listed {
-		job, _ := e.emitted.Job(checkpoint.JobID{Namespace: coll.Namespace, Kind: checkpoint.Copy})
+		job, _ := e.emitted.Job(copyOf(coll.Namespace))
 		if job.First && job.Listed == cdc.NoUUID {
 			job.Listed = cmp.Or(job.UUID, coll.UUID)
 			e.edit(checkpoint.Schedule{Job: job})
@@ -62,7 +61,7 @@ func (e *Engine) noteFirstCopies(listed []*cdc.Collection) {
 func (e *Engine) holdCopy(j *job) {
 	coll := j.described.Collection
 	job, _ := e.emitted.Job(j.id)
-	first, _ := e.emitted.Job(checkpoint.JobID{Namespace: coll.Namespace, Kind: checkpoint.Copy})
+	first, _ := e.emitted.Job(copyOf(coll.Namespace))
 	if coll.UUID == first.Listed || coll.UUID == job.UUID || !e.mayHaveUntoldName(coll) {
 		return
 	}
@@ -70,7 +69,7 @@ func (e *Engine) holdCopy(j *job) {
 	e.jobs.deactivate(j)
 	e.jobs.held = append(e.jobs.held, heldJob{id: j.id, until: until})
 	e.logf(Info, "The copy of %s waits until the change stream has reached %s, to learn whether it was renamed from a collection with excluded fields",
-		e.nameOf(job), stamp(time.Unix(int64(until.T), 0)))
+		e.nameOf(job), stamp(cdc.WallTime(until)))
 	if job.First {
 		// The stream would wait for it in turn.
 		job.First = false

@@ -52,6 +52,23 @@ type failedJob struct {
 	retryAt time.Time
 }
 
+// copyOf names a collection's own copy. A backfill's has its id as well.
+func copyOf(ns cdc.Namespace) checkpoint.JobID {
+	return checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy}
+}
+
+func newCopy(ns cdc.Namespace, reason cdc.Reason, first bool) checkpoint.Job {
+	return checkpoint.Job{JobID: copyOf(ns), Reason: reason, First: first}
+}
+
+// restartedCopy returns an initial copy to take the place of any that is unfinished.
+func (e *Engine) restartedCopy(ns cdc.Namespace) checkpoint.Job {
+	unfinished, _ := e.emitted.Job(copyOf(ns))
+	job := newCopy(ns, cdc.Initial, unfinished.First)
+	job.Listed = unfinished.Listed
+	return job
+}
+
 func newJobs() jobs {
 	return jobs{failures: map[checkpoint.JobID]int{}, blamed: map[checkpoint.JobID]int{}}
 }

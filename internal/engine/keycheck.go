@@ -157,7 +157,7 @@ func (e *Engine) acceptCheckedKeys(k *keyCheck) {
 	// Rows are spared or sent for a collection that the stream has yet to show, and
 	// must be swept again if it goes in a gap.
 	for _, ns := range checked.Existing {
-		if c := e.emitted.Collections[ns]; c.Sweep.Due() && (c.Status == checkpoint.Awaited || c.Status == checkpoint.Vanished) {
+		if c := e.emitted.Collections[ns]; c.Sweep.Due() && !c.Status.Present() {
 			e.track(ns)
 		}
 	}

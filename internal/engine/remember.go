@@ -88,7 +88,7 @@ func (e *Engine) fitMemory(complete bool) {
 func (e *Engine) noteUnlisted(em *emission, change *cdc.Change) {
 	ns := change.Namespace
 	keys, c := e.emitted.Keys, e.emitted.Collections[ns]
-	_, copying := e.emitted.Job(checkpoint.JobID{Namespace: ns, Kind: checkpoint.Copy})
+	_, copying := e.emitted.Job(copyOf(ns))
 	copying = copying || !e.emitted.Position.Timestamp().After(keys.CopiedBy)
 	// Without its own collection's shard key, a move cannot name the new key.
 	undescribed := !change.Collection.Exists() || change.UUID != cdc.NoUUID && change.UUID != change.Collection.UUID

@@ -104,11 +104,11 @@ func (e *Engine) copyRekeyed() {
 	for _, ns := range e.emitted.Namespaces() {
 		if c := e.emitted.Collections[ns]; e.needsCopy(c.Sweep) {
 			e.edit(checkpoint.SetSweep{Namespace: ns})
-			if c.Status == checkpoint.Awaited || c.Status == checkpoint.Vanished {
+			if c.Status.Present() {
+				e.replace(ns)
+			} else {
 				e.sweepIsDue(ns, cdc.Dropped)
 				e.forgetIfGone(ns)
-			} else {
-				e.replace(ns)
 			}
 		}
 	}

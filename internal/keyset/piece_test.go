@@ -107,7 +107,7 @@ func FuzzPiece(f *testing.F) {
 			var again piece
 			for _, key := range keys {
 				require.NoError(t, bson.Raw(key.BSON).Validate())
-				require.NotEmpty(t, comparableID(cdc.Document(key.BSON)))
+				require.NotEmpty(t, cdc.ComparableID(cdc.Document(key.BSON)))
 				again.add(key.Namespace, key.BSON)
 			}
 			read, err := keysIn(&again)

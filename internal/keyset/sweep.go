@@ -132,7 +132,7 @@ func (s *sweep) checkRead(ctx context.Context, after cdc.Time) (all []cdc.Missin
 		}
 		var gone, rekeyed []cdc.Document
 		for _, key := range missing.Keys {
-			if len(held[comparableID(key)]) > 0 {
+			if len(held[cdc.ComparableID(key)]) > 0 {
 				rekeyed = append(rekeyed, key)
 			} else {
 				gone = append(gone, key)
@@ -159,7 +159,7 @@ func (s *sweep) resend(ctx context.Context, after cdc.Time) ([]cdc.Missing, erro
 		return nil, nil
 	}
 	for _, key := range missing.Keys {
-		id := comparableID(key)
+		id := cdc.ComparableID(key)
 		missing.Documents = append(missing.Documents, held[id]...)
 		delete(held, id)
 	}
@@ -203,7 +203,7 @@ func (s *sweep) check(ctx context.Context, r run, after cdc.Time, whole bool) (m
 	for _, key := range r.keys {
 		if absent[string(key)] {
 			delete(absent, string(key))
-			missing.Keys, held[comparableID(key)] = append(missing.Keys, key), nil
+			missing.Keys, held[cdc.ComparableID(key)] = append(missing.Keys, key), nil
 		}
 	}
 	var id []byte
@@ -215,7 +215,7 @@ func (s *sweep) check(ctx context.Context, r run, after cdc.Time, whole bool) (m
 	}
 	// An index gives every NaN the same bits, which a document_key does not show.
 	missing.Keys = slices.DeleteFunc(missing.Keys, func(key cdc.Document) bool {
-		return slices.ContainsFunc(held[comparableID(key)], func(doc cdc.Document) bool { return sameText(key, coll.AppendKey(nil, doc)) })
+		return slices.ContainsFunc(held[cdc.ComparableID(key)], func(doc cdc.Document) bool { return sameText(key, coll.AppendKey(nil, doc)) })
 	})
 	return missing, held, nil
 }
@@ -226,5 +226,3 @@ func sameText(a, b cdc.Document) bool {
 	second, other := extjson.AppendDocument(nil, b, extjson.Canonical)
 	return err == nil && other == nil && bytes.Equal(first, second)
 }
-
-func comparableID(doc cdc.Document) string { return string(cdc.AppendComparable(nil, cdc.ID(doc))) }

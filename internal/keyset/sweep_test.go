@@ -44,10 +44,10 @@ func (s *oneCollection) EachKey(_ context.Context, _ *cdc.Collection, take func(
 func (s *oneCollection) WithIDs(ctx context.Context, coll *cdc.Collection, keys []cdc.Document, _ cdc.Time, _ bool, take func(cdc.Document) error) error {
 	asked := map[string]bool{}
 	for _, key := range keys {
-		asked[comparableID(key)] = true
+		asked[cdc.ComparableID(key)] = true
 	}
 	return s.EachKey(ctx, coll, func(doc cdc.Document) error {
-		if !asked[comparableID(doc)] {
+		if !asked[cdc.ComparableID(doc)] {
 			return nil
 		}
 		return take(doc)

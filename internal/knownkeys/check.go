@@ -58,7 +58,7 @@ func (l *Listing) Check(ctx context.Context, after cdc.Time) (all []cdc.Missing,
 func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson.Raw, after bson.Timestamp) ([]bson.Raw, error) {
 	held := map[string][]bson.Raw{} // by _id
 	err := l.src.WithIDs(ctx, coll, keys, after, false, func(doc cdc.Document) error {
-		id := comparableID(doc)
+		id := cdc.ComparableID(doc)
 		held[id] = append(held[id], slices.Clone(doc))
 		return nil
 	})
@@ -67,7 +67,7 @@ func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson
 	}
 	var missing []bson.Raw
 	for _, key := range keys {
-		twins := held[comparableID(key)]
+		twins := held[cdc.ComparableID(key)]
 		switch {
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return cdc.HasKey(doc, key) }):
 		case slices.ContainsFunc(twins, func(doc bson.Raw) bool { return differsInType(doc, key) }):
@@ -81,8 +81,6 @@ func (l *Listing) missing(ctx context.Context, coll *cdc.Collection, keys []bson
 	}
 	return missing, nil
 }
-
-func comparableID(doc bson.Raw) string { return string(cdc.AppendComparable(nil, cdc.ID(doc))) }
 
 // differsInType reports whether a key may stand for doc although a value differs.
 // A table, for one, lists null for a field that the document lacks.

@@ -206,7 +206,7 @@ func (r *inputReport) readOplog(ctx context.Context, src *mongodb.Source, positi
 	if err != nil {
 		return
 	}
-	start := time.Unix(int64(oldest.T), 0).UTC()
+	start := cdc.WallTime(oldest)
 	r.Oplog = &oplogReport{Start: start, WindowSeconds: seconds(start, time.Now())}
 	if position != cdc.NoPosition {
 		r.Oplog.HeadroomSeconds = new(seconds(start, position.Time()))

@@ -182,7 +182,7 @@ func (p *pass) unchangedSince(ctx context.Context, after cdc.Position, began cdc
 				clear(unchanged) // a drop or a rename
 				return
 			}
-			for _, stored := range byID[string(cdc.AppendComparable(nil, cdc.ID(key)))] {
+			for _, stored := range byID[cdc.ComparableID(key)] {
 				delete(unchanged, stored)
 			}
 			if text, err := replica.KeyText(key); err == nil {
