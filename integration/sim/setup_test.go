@@ -29,6 +29,7 @@ type setup struct {
 	latency, rarity int
 	// operates allows evictions, restores, edits of the filter and requests.
 	operates bool
+	mix      mix
 
 	// The pipeline.
 	ordering                        engine.Ordering
@@ -48,6 +49,26 @@ type setup struct {
 	filtered, editsFilter bool
 	batchesInFlight       int
 	sink                  sinkKind
+}
+
+// mix makes runs unlike each other. A fault that needs four renames in a row is rare
+// at any one rate, and a frequent gap would repair what another fault has broken.
+type mix struct {
+	// The percentages of the workload's acts. The rest are writes.
+	gaps, renames, shutdowns, rekeys, operations int
+	// names are those that are written to and renamed.
+	names []string
+	// slow is a step that is often slow, so that all others run ahead of it.
+	slow step
+}
+
+func randomMix(r *rand.Rand) mix {
+	around := func(usual int) int { return oneOf(r, 0, usual, usual, 5*usual) }
+	return mix{
+		gaps: around(2), renames: around(5), shutdowns: around(2), rekeys: around(1), operations: around(2),
+		names: oneOf(r, allNames, allNames, []string{"a", "b", "x"}, []string{"a", "x"}),
+		slow:  oneOf(r, "", "", "", polling, polling, describing, scanning, listing, checking, writing, acking, saving, remembering),
+	}
 }
 
 type sinkKind uint8
@@ -84,7 +105,7 @@ func randomSetup(r *rand.Rand) setup {
 		operates: r.IntN(4) > 0, editsFilter: r.IntN(4) == 0,
 		batchesInFlight: oneOf(r, 1, 3, 16), sink: oneOf(r, appliesAll, skipsRepeats, followsControlEvents),
 	}
-	s.maxCursors, s.excludes = oneOf(r, 1, 2, 32, 32), yes()
+	s.maxCursors, s.excludes, s.mix = oneOf(r, 1, 2, 32, 32), yes(), randomMix(r)
 	if r.IntN(8) == 0 {
 		s.stopWhen = oneOf(r, engine.Copied, engine.CaughtUp)
 	}

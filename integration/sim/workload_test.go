@@ -27,7 +27,7 @@ func (l *workload) document() document {
 }
 
 func (l *workload) fill() {
-	for _, name := range allNames {
+	for _, name := range l.w.setup.mix.names {
 		for range 1 + l.random.IntN(l.w.setup.ids) {
 			d := l.document()
 			l.w.source.write(cdc.Insert, name, d, d.zone)
@@ -36,7 +36,7 @@ func (l *workload) fill() {
 }
 
 func (l *workload) write() {
-	name, d := oneOf(l.random, allNames...), l.document()
+	name, d := oneOf(l.random, l.w.setup.mix.names...), l.document()
 	operation, zone := oneOf(l.random, cdc.Insert, cdc.Insert, cdc.Update, cdc.Update, cdc.Update, cdc.Replace, cdc.Delete), d.zone
 	if operation == cdc.Update && l.w.setup.sharded && l.random.IntN(3) == 0 {
 		zone = 1 - zone
@@ -50,32 +50,37 @@ func (l *workload) count(fault string) { l.w.faults[fault]++ }
 
 // act does one thing. Most are writes, and the others are faults.
 func (l *workload) act() {
-	w, src := l.w, l.w.source
-	switch roll := l.random.IntN(100); {
-	case roll < 2:
+	w, src, mix := l.w, l.w.source, l.w.setup.mix
+	roll := l.random.IntN(100)
+	within := func(percent int) bool {
+		roll -= percent
+		return roll < 0
+	}
+	switch {
+	case within(mix.gaps):
 		l.count("gap")
 		w.tracef("write: the oplog rolls")
 		src.rollOplog()
-	case roll < 7:
-		from, to := oneOf(l.random, allNames...), oneOf(l.random, "", "a", "b", "c", "x")
+	case within(mix.renames):
+		from, to := oneOf(l.random, mix.names...), oneOf(l.random, append([]string{""}, mix.names...)...)
 		l.count("drop or rename")
 		w.tracef("write: rename %s to %q", from, to)
 		src.rename(from, to)
-	case roll < 9:
+	case within(mix.shutdowns):
 		l.count("shutdown")
 		if w.process != nil {
 			w.process.stop()
 		}
-	case roll < 10 && w.setup.sharded:
-		name := oneOf(l.random, allNames...)
+	case w.setup.sharded && within(mix.rekeys):
+		name := oneOf(l.random, mix.names...)
 		l.count("change of key form")
 		w.tracef("write: rekey %s", name)
 		src.rekey(name)
-	case roll < 12:
+	case within(mix.operations):
 		if w.setup.operates {
 			w.operate()
 		}
-	case roll < 20:
+	case within(8):
 		before := len(src.history)
 		for range 2 + l.random.IntN(6) {
 			l.write()

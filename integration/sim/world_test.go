@@ -103,7 +103,7 @@ func (w *world) latency(s step) time.Duration {
 	switch {
 	case s != encoding && s != reading && w.fault("long "+string(s), 1000):
 		return time.Duration(20+w.pick(30)) * time.Second
-	case s != encoding && w.fault("slow "+string(s), 60):
+	case s != encoding && w.fault("slow "+string(s), 60), s == w.setup.mix.slow && w.fault("slow "+string(s), 2):
 		return time.Duration(w.pick(5000)) * time.Millisecond
 	default:
 		return time.Duration(1+w.pick(w.setup.latency)) * time.Millisecond
