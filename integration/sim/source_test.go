@@ -112,11 +112,13 @@ func (s *source) token(i int) cdc.Position {
 // copiesAgain reports whether a stream from a position meets, at the time a copy
 // began, an event that has its name copied anew: a rename to it, or a change of an
 // earlier collection. A copy that begins then looks like one that began just before it.
+// So does one of a collection that has been renamed away and back meanwhile.
 func (s *source) copiesAgain(of *cdc.Origin, from cdc.Position) bool {
 	name := of.Collection.Collection
 	for i, v := range s.history {
 		replaces := v.event.to == name || v.event.name == name && v.event.table.uuid != of.Collection.UUID
-		if v.time == of.Started && replaces && s.token(i) > from {
+		returns := v.event.to == name && v.event.table.uuid == of.Collection.UUID && v.time.After(of.Started) && !v.time.After(of.Collection.SeenAt)
+		if (v.time == of.Started && replaces || returns) && s.token(i) > from {
 			return true
 		}
 	}

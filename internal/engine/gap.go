@@ -70,7 +70,13 @@ func (e *Engine) passGap(o Opened) {
 	e.command(CountGap{Action: action})
 	event := &cdc.Lost{Start: from, End: to.Time(), Action: string(action), RecoversDeletes: recoversDeletes}
 	e.announce(&cdc.Control{Operation: "gap", Database: e.opts.Scope.Database, Lost: event, Time: to.Timestamp(), Identity: dataOf(to)})
+	e.saving.gap = e.mark()
 }
+
+// gapIsStored reports whether changes may follow the last gap. A restart from before
+// it may find the position after all, and send an insert that the gap skipped. The
+// delete after that must not be a repeat, which a destination may skip.
+func (e *Engine) gapIsStored() bool { return e.saving.stored >= e.saving.gap }
 
 // collectionsAfterGap notes what has come and gone in a gap, and has each
 // collection repaired. One that has gone gets a copy too, for its control events.

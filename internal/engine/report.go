@@ -123,7 +123,7 @@ func (e *Engine) awaited() (what string, since time.Time, waits bool) {
 		j := e.jobs.active[0]
 		return fmt.Sprintf("cutting collection %q into ranges", e.name(j.id.Namespace)), j.describedAt, true
 	case !e.copiesGoFirst() && e.stream.next == nil:
-		return "the change stream's next page, or its documents", e.stream.askedAt.Add(e.opts.PollTime), true
+		return "the change stream's next changes, or their documents", e.stream.askedAt.Add(e.opts.PollTime - e.stream.searched), true
 	}
 	return "", time.Time{}, false
 }

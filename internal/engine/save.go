@@ -29,7 +29,9 @@ type saving struct {
 	// writing is the count of delivered emissions that the write under way covers,
 	// and stored that of the last one to succeed.
 	writing, stored uint64
-	ahead           ahead
+	// gap is the emission that has the last gap.
+	gap   uint64
+	ahead ahead
 
 	status    saveStatus
 	lastAt    time.Time
@@ -101,7 +103,7 @@ func (e *Engine) saveIsDue() bool {
 	switch {
 	case !s.everSaved:
 		return e.link.status == storing && e.memory.recalled
-	case s.failed && s.ahead.waits():
+	case s.failed && (s.ahead.waits() || !e.gapIsStored()):
 		return e.due(s.lastAt.Add(saveRetry))
 	case s.failed:
 		return e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, saveRetry)))
@@ -130,6 +132,9 @@ func (e *Engine) onSaved(saved Saved) {
 	case s.ahead.waits():
 		e.command(CountError{CheckpointError})
 		e.logf(Error, "%v. A collection has come or gone, and messages wait until that is stored", saved.Err)
+	case !e.gapIsStored():
+		e.command(CountError{CheckpointError})
+		e.logf(Error, "%v. Changes wait until the gap is stored", saved.Err)
 	default:
 		e.command(CountError{CheckpointError})
 		e.logf(Error, "%v; messages still flow, and a restart would repeat them", saved.Err)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mongocdc/mongocdc/checkpoint"
@@ -13,6 +14,9 @@ type stream struct {
 	// for, since askedAt.
 	next    *StreamPage
 	askedAt time.Time
+	// searched is how long the server has taken over the pages before it, if they
+	// had no document and the stream was not idle.
+	searched time.Duration
 	// behind says that the last page left changes waiting.
 	behind bool
 	// clock is the latest cluster time that the server is known to have reached.
@@ -61,7 +65,12 @@ func (e *Engine) onStreamPage(page StreamPage) {
 	if page.Task != e.link.task {
 		return
 	}
-	e.stream.next = &page
+	s, took := &e.stream, e.now.Sub(e.stream.askedAt)
+	s.next, s.searched = &page, s.searched+took
+	idle := !page.Behind && took < e.opts.PollTime+shortWait
+	if idle || slices.ContainsFunc(page.Changes, func(c cdc.Change) bool { return c.Operation.OnDocument() }) {
+		s.searched = 0
+	}
 	if page.Stall != nil {
 		e.logf(Warn, "Changes are held up: %v", page.Stall)
 	}
