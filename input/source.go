@@ -54,10 +54,7 @@ func (s *source) open(t *task, c engine.Open) error {
 	}
 	defer stream.Close(t.ctx)
 	opened := engine.Opened{Task: t.id, Position: stream.Began(), Shards: stream.Shards()}
-	if opened.Collections, err = src.List(t.ctx); err != nil {
-		return err
-	}
-	if opened.SeenAt, err = src.Now(t.ctx); err != nil {
+	if opened.Collections, opened.SeenAt, err = src.ListWithTime(t.ctx); err != nil {
 		return err
 	}
 	if c.Review {

@@ -46,15 +46,24 @@ func positionAt(ctx context.Context, src *mongodb.Source, at time.Time) (cdc.Pos
 	return position, nil
 }
 
-// checkNotAhead refuses a position that this deployment cannot have given. The
-// server would accept it, and report nothing until its clock got there.
-func checkNotAhead(ctx context.Context, src *mongodb.Source, position cdc.Position) error {
+// checkSpanned refuses a position that this deployment cannot have given, and that
+// the server would accept.
+func checkSpanned(ctx context.Context, src *mongodb.Source, position cdc.Position) error {
 	now, err := src.Now(ctx)
-	if clock := cdc.WallTime(now); err == nil && position.Time().After(clock.Add(time.Minute)) {
+	if err != nil {
+		return err
+	}
+	// It would report nothing until its clock got there.
+	if clock := cdc.WallTime(now); position.Time().After(clock.Add(time.Minute)) {
 		return fmt.Errorf("the position of %s is ahead of the server's cluster time %s, so the checkpoint belongs to another deployment: correct url, or start over with mongocdc checkpoint reset",
 			position.Time().Format(time.RFC3339), clock.Format(time.RFC3339))
 	}
-	return err
+	// It takes any earlier position while its oplog has never rolled, as after a
+	// restore into a new replica set. A start_at has whole seconds.
+	if position.Timestamp().T < src.InitiatedAt(ctx).T {
+		return &cdc.LostError{Position: position, OtherHistory: "the replica set was formed later"}
+	}
+	return nil
 }
 
 func positionOf(cursor *mongo.ChangeStream) cdc.Position {

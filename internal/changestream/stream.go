@@ -49,9 +49,13 @@ type Stream struct {
 // the deployment lacks its history.
 func Open(ctx context.Context, src *mongodb.Source, after cdc.Position, history History, at time.Time, pageBytes int) (s *Stream, err error) {
 	s = &Stream{src: src, history: history, pageBytes: pageBytes, sizer: mongodb.NewSizer(pageBytes, src.BatchSize)}
+	isPresent := after == cdc.NoPosition && at.IsZero()
 	if after == cdc.NoPosition {
 		s.history = History{}
 		after, err = positionAt(ctx, src, at)
+	}
+	if err == nil && !isPresent {
+		err = checkSpanned(ctx, src, after)
 	}
 	if err == nil {
 		err = s.openAfter(ctx, after)
@@ -69,14 +73,6 @@ func Open(ctx context.Context, src *mongodb.Source, after cdc.Position, history 
 func (s *Stream) Began() cdc.Position { return s.began }
 
 func (s *Stream) openAfter(ctx context.Context, after cdc.Position) error {
-	if err := checkNotAhead(ctx, s.src, after); err != nil {
-		return err
-	}
-	// The server accepts any earlier position while its oplog has never rolled,
-	// as after a restore into a new replica set. A start_at has whole seconds.
-	if after.Timestamp().T < s.src.InitiatedAt(ctx).T {
-		return &cdc.LostError{Position: after, OtherHistory: "the replica set was formed later"}
-	}
 	s.began, s.position = after, after
 	s.place.route.Trace = new(connection.Trace)
 	s.first = s.read(ctx)

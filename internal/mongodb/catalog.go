@@ -14,21 +14,26 @@ import (
 // List describes, in name order, the captured collections that exist, and
 // refuses any that cannot be captured as configured.
 func (s *Source) List(ctx context.Context) ([]*cdc.Collection, error) {
+	all, _, err := s.ListWithTime(ctx)
+	return all, err
+}
+
+// ListWithTime is List, and gives the SeenAt also of a list that is empty.
+func (s *Source) ListWithTime(ctx context.Context) (all []*cdc.Collection, seenAt cdc.Time, err error) {
 	forgets := s.forgets.Load()
-	all, err := s.readDatabases(ctx)
-	if err == nil {
-		_, err = s.stamp(ctx, all, forgets)
+	if all, err = s.readDatabases(ctx); err == nil {
+		seenAt, err = s.stamp(ctx, all, forgets)
 	}
 	if err != nil {
-		return nil, err
+		return nil, seenAt, err
 	}
 	for _, c := range all {
 		if s.FullDocument == cdc.Required && !c.Images {
-			return nil, fmt.Errorf("%s needs images, which are not enabled on collection %q: run %s", s.ImageSetting(), s.Name(c.Namespace), EnableImages(c.Collection))
+			return nil, seenAt, fmt.Errorf("%s needs images, which are not enabled on collection %q: run %s", s.ImageSetting(), s.Name(c.Namespace), EnableImages(c.Collection))
 		}
 	}
 	slices.SortFunc(all, func(a, b *cdc.Collection) int { return a.Compare(b.Namespace) })
-	return all, nil
+	return all, seenAt, nil
 }
 
 // EnableImages returns the shell command that enables images on a collection.
