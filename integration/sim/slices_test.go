@@ -58,7 +58,7 @@ func (s *stream) nextReply() reply {
 	r := s.p.w.source.poll(s.next, setup.pageSize)
 	s.backlog = nil
 	if r.behind && r.Len() > 0 {
-		reader := slicing.New(slicing.Limits{Cursors: min(setup.maxCursors, 4), Bytes: 4 * setup.pageSize}, r.toSlicing())
+		reader := slicing.New(slicing.Limits{Cursors: min(setup.maxCursors, 4), Bytes: (4 + 4*s.p.w.pick(2)) * setup.pageSize}, r.toSlicing())
 		if reader.Pays() {
 			s.backlog = &backlog{reader: reader, cursors: map[slicing.Cursor]int{slicing.First: r.end}}
 		}
@@ -74,7 +74,7 @@ func (b *backlog) next(w *world) (reply, bool) {
 		if b.reader.Done() {
 			return reply{}, false
 		}
-		b.polls = append(b.polls, b.reader.Polls(w.setup.pageSize)...)
+		b.polls = append(b.polls, b.reader.Polls(w.setup.pageSize*(1+w.pick(2)))...)
 		if r, skip, ok := b.reader.Next(); ok && (len(b.polls) == 0 || w.pick(2) == 0) {
 			b.reader.Advance()
 			r.events = r.events[skip:]
@@ -99,5 +99,9 @@ func (b *backlog) answer(w *world, poll slicing.Poll) {
 	}
 	r := src.poll(from, poll.Events)
 	b.cursors[poll.Cursor] = r.end
-	b.reader.Replied(poll.Cursor, r.toSlicing())
+	var parts []slicing.Reply[reply]
+	for size := w.setup.pageSize; len(r.events) > size; r.events = r.events[size:] {
+		parts = append(parts, reply{src: src, events: r.events[:size], end: r.events[size-1] + 1, behind: true}.toSlicing())
+	}
+	b.reader.Replied(poll.Cursor, append(parts, r.toSlicing())...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -139,7 +140,7 @@ func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
 			if db.Server.AtLeast(6, 0) {
 				mode = "document_mode: pre_and_post_images"
 			}
-			one, several := sliced(db, "{max_cursors: 1, "+mode+"}"), sliced(db, mode)
+			one, several, distant := sliced(db, "{max_cursors: 1, "+mode+"}"), sliced(db, mode), sliced(db, "{read_batch_size: null, "+mode+"}")
 			writeBacklog(t, db, 0)
 			// With its two images, this update is split.
 			db.Insert("c", bson.M{"_id": -1, "zone": 1, "n": 0, "text": strings.Repeat("x", 9<<20)})
@@ -154,14 +155,17 @@ func TestSlicesGiveWhatOneCursorGives(t *testing.T) {
 			want := one.WaitCaughtUp()
 			one.Stop()
 
-			release := startInSlices(t, db, several)
-			release()
-			got := several.WaitCaughtUp()
-			require.Equal(t, want.Meta("event_id"), got.Meta("event_id"))
-			require.NoError(t, several.Replica.Diff("c"))
-			waitCursors(t, db, 1)
-			several.Stop()
-			waitCursors(t, db, 0)
+			// The input times this command, and then asks for whole slices, which it cuts into pages.
+			db.FailCommand(harness.Failure{Commands: []string{"buildInfo"}, Stall: 50 * time.Millisecond})
+			for _, p := range []*harness.Pipeline{several, distant} {
+				release := startInSlices(t, db, p)
+				release()
+				require.Equal(t, want.Meta("event_id"), p.WaitCaughtUp().Meta("event_id"))
+				require.NoError(t, p.Replica.Diff("c"))
+				waitCursors(t, db, 1)
+				p.Stop()
+				waitCursors(t, db, 0)
+			}
 		})
 	}
 }

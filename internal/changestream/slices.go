@@ -2,7 +2,9 @@ package changestream
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +27,22 @@ func (p *page) At(i int) cdc.Position { return p.events[i].Position() }
 
 func (p *page) reply() slicing.Reply[*page] {
 	return slicing.Reply[*page]{Events: p, Bytes: p.bytes + changeBytes*len(p.events), Behind: p.Behind, Now: p.clusterTime}
+}
+
+// parts cuts a long reply into pages of about so many events. The later stages hold
+// a number of pages, whatever their size.
+func (p *page) parts(events int) (parts []slicing.Reply[*page]) {
+	last := *p
+	for len(last.events) > events+events/2 {
+		part := page{events: slices.Clone(last.events[:events]), readAt: p.readAt, clusterTime: p.clusterTime}
+		for i := range part.events {
+			part.bytes += len(part.events[i].Event)
+		}
+		part.Position, part.Behind = part.At(events-1), true
+		last.events, last.bytes = slices.Clone(last.events[events:]), last.bytes-part.bytes
+		parts = append(parts, part.reply())
+	}
+	return append(parts, last.reply())
 }
 
 // slicer carries out what a slicing.Reader decides, while the stream is behind.
@@ -81,7 +99,7 @@ func (z *slicer) run(ctx context.Context, reader *slicing.Reader[*page], to chan
 			}
 			return z.slots.Acquire(ctx, 1)
 		}
-		for _, poll := range reader.Polls(s.sizer.Next()) {
+		for _, poll := range reader.Polls(s.pollSize()) {
 			if open[poll.Cursor] == nil {
 				open[poll.Cursor] = z.start(ctx, nil, replies)
 			}
@@ -90,6 +108,13 @@ func (z *slicer) run(ctx context.Context, reader *slicing.Reader[*page], to chan
 		z.await(ctx, reader, replies, to)
 	}
 	return ctx.Err()
+}
+
+// pollSize is the most events of a slice's reply. It grows with the round trip, so
+// that a distant server is asked for a whole slice at once.
+func (s *Stream) pollSize() int {
+	const tripPerPage = 4 * time.Millisecond
+	return min(s.sizer.Next()*(1+int(s.src.RoundTrip/tripPerPage)), s.src.BatchSize)
 }
 
 // await passes on one page or takes one reply, whichever is possible first.
@@ -116,7 +141,7 @@ func (z *slicer) await(ctx context.Context, reader *slicing.Reader[*page], repli
 		}
 		s.clock.hear(reply.page.clusterTime, reply.page.readAt)
 		s.sizer.Observe(reply.page.replied, reply.page.bytes)
-		reader.Replied(reply.cursor, reply.page.reply())
+		reader.Replied(reply.cursor, reply.page.parts(s.sizer.Next())...)
 	case <-ctx.Done():
 	}
 }

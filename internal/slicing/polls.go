@@ -11,6 +11,8 @@ func (r *Reader[E]) Pays() bool {
 // Polls returns those that are due, each for at most most events. Earlier slices
 // get the memory first.
 func (r *Reader[E]) Polls(most int) (polls []Poll) {
+	// What lies past a slice and a small margin would be read twice.
+	most = min(most, r.sliceLength()+r.sliceLength()/16)
 	room, page := r.limits.Bytes, most*r.rate.eventBytes
 	for _, s := range r.open {
 		room -= s.bytes()

@@ -85,18 +85,20 @@ func New[E Events](limits Limits, after Reply[E]) *Reader[E] {
 	return r
 }
 
-// Replied takes the answer to a Poll.
-func (r *Reader[E]) Replied(c Cursor, reply Reply[E]) {
+// Replied takes the answer to a Poll, in one part or more. Each is given out by itself.
+func (r *Reader[E]) Replied(c Cursor, parts ...Reply[E]) {
 	i := r.index(c)
 	if i < 0 {
 		return
 	}
 	s := r.open[i]
-	s.add(reply)
-	r.now = cdc.Later(r.now, reply.Now)
-	r.rate.observe(reply.Events, reply.Bytes)
+	for _, part := range parts {
+		s.add(part)
+		r.now = cdc.Later(r.now, part.Now)
+		r.rate.observe(part.Events, part.Bytes)
+	}
 	switch {
-	case reply.Behind:
+	case parts[len(parts)-1].Behind:
 	case s.reached.IsZero():
 		r.end = s.from
 		r.close(i, len(r.open))
