@@ -125,6 +125,14 @@ func (s *source) copiesAgain(of *cdc.Origin, from cdc.Position) bool {
 	return false
 }
 
+// insertsAgain reports whether a stream from a position has the insert of a document
+// that a copy has read. An earlier copy that looks the same may have passed its place.
+func (s *source) insertsAgain(of *cdc.Origin, id int, from cdc.Position) bool {
+	return slices.ContainsFunc(s.history[s.following(from):], func(v version) bool {
+		return v.event.operation == cdc.Insert && v.event.name == of.Collection.Collection && v.event.doc.id == id && !v.time.After(of.Collection.SeenAt)
+	})
+}
+
 // current is where a stream begins now: a tick past the cluster's time.
 func (s *source) current() cdc.Position {
 	at := s.latest().time
