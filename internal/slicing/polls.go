@@ -59,11 +59,7 @@ func (r *Reader[E]) nextStart() (from cdc.Time, pays bool) {
 	if len(r.open) == 0 || len(r.open) >= r.limits.Cursors {
 		return from, false
 	}
-	newest := r.open[len(r.open)-1]
-	var front cdc.Time
-	for _, s := range r.open {
-		front = cdc.Later(front, s.front())
-	}
+	newest, front := r.open[len(r.open)-1], r.front(len(r.open))
 	from, end := r.rate.after(front, r.sliceLength()), r.now
 	if front.Before(r.end) {
 		end = r.end

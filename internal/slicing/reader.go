@@ -108,7 +108,7 @@ func (r *Reader[E]) Replied(c Cursor, parts ...Reply[E]) {
 	}
 	// When the writes have sped up, the later slices would hold the memory and wait.
 	const longest = 4
-	if len(r.open) > 1 && r.rate.between(r.open[0].front(), r.open[1].from) > longest*r.sliceLength() {
+	if len(r.open) > 1 && r.rate.between(r.front(1), r.open[1].from) > longest*r.sliceLength() {
 		r.close(1, len(r.open))
 	}
 	r.settle()
@@ -173,6 +173,17 @@ func (r *Reader[E]) settle() {
 			return
 		}
 	}
+}
+
+// front is how far the first n slices have read. The earliest may not yet have got to
+// what is given out. A slice begun from there would give nothing new, and neither
+// would the next, for as long as it takes them to creep through an idle time.
+func (r *Reader[E]) front(n int) cdc.Time {
+	front := r.last.Timestamp()
+	for _, s := range r.open[:n] {
+		front = cdc.Later(front, s.front())
+	}
+	return front
 }
 
 // isRead reports whether the i-th slice has an event that the next has too.

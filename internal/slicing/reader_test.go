@@ -100,6 +100,7 @@ func (s *server) slice(r *slicing.Reader[events], own events) {
 		}
 		for _, poll := range r.Polls(s.page) {
 			if log := s.log; cursors[poll.Cursor] == nil {
+				require.True(s.t, poll.From.After(s.out[len(s.out)-1].Timestamp()), "a slice begins at %v, which is given out already", poll.From)
 				if s.later != nil {
 					log = s.later
 				}
