@@ -73,10 +73,13 @@ func (e *Engine) passGap(o Opened) {
 	e.saving.gap = e.mark()
 }
 
-// gapIsStored reports whether changes may follow the last gap. A restart from before
-// it may find the position after all, and send an insert that the gap skipped. The
-// delete after that must not be a repeat, which a destination may skip.
-func (e *Engine) gapIsStored() bool { return e.saving.stored >= e.saving.gap }
+// waitsForGap reports whether changes wait until the last gap is stored. A restart from
+// before it may find the position after all, and send an insert that the gap skipped. The
+// delete after that must not be a repeat, which a destination may skip under strict
+// ordering. Under any other, the wait could only stall an output that wants a full batch.
+func (e *Engine) waitsForGap() bool {
+	return e.opts.Ordering == OrderStrictly && e.saving.stored < e.saving.gap
+}
 
 // collectionsAfterGap notes what has come and gone in a gap, and has each
 // collection repaired. One that has gone gets a copy too, for its control events.

@@ -88,6 +88,8 @@ func (e *Engine) reportSilentOutput() {
 		limit = "a control event must be acknowledged alone, after all earlier messages"
 	case d.wait == ordering.Held:
 		limit = fmt.Sprintf("ordering: %s holds a change until the last one of its document is acknowledged", e.opts.Ordering)
+	case e.waitsForGap():
+		limit = "ordering: strict holds the changes after a gap until all before it is acknowledged"
 	case d.wait == ordering.Full:
 		limit = "checkpoint_limit allows no more messages in flight"
 	case e.bufferIsFull():

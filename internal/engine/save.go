@@ -103,7 +103,7 @@ func (e *Engine) saveIsDue() bool {
 	switch {
 	case !s.everSaved:
 		return e.link.status == storing && e.memory.recalled
-	case s.failed && (s.ahead.waits() || !e.gapIsStored()):
+	case s.failed && (s.ahead.waits() || e.waitsForGap()):
 		return e.due(s.lastAt.Add(saveRetry))
 	case s.failed:
 		return e.due(s.lastAt.Add(cmp.Or(e.opts.Interval, saveRetry)))
@@ -132,7 +132,7 @@ func (e *Engine) onSaved(saved Saved) {
 	case s.ahead.waits():
 		e.command(CountError{CheckpointError})
 		e.logf(Error, "%v. A collection has come or gone, and messages wait until that is stored", saved.Err)
-	case !e.gapIsStored():
+	case e.waitsForGap():
 		e.command(CountError{CheckpointError})
 		e.logf(Error, "%v. Changes wait until the gap is stored", saved.Err)
 	default:

@@ -67,7 +67,8 @@ func (e *Engine) onStreamPage(page StreamPage) {
 	}
 	s, took := &e.stream, e.now.Sub(e.stream.askedAt)
 	s.next, s.searched = &page, s.searched+took
-	idle := !page.Behind && took < e.opts.PollTime+shortWait
+	// A reply that is just full counts as Behind, even if it reaches the present.
+	idle := !page.Behind && took < e.opts.PollTime+shortWait || e.now.Sub(page.Position.Time()) < shortWait
 	if idle || slices.ContainsFunc(page.Changes, func(c cdc.Change) bool { return c.Operation.OnDocument() }) {
 		s.searched = 0
 	}

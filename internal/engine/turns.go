@@ -74,7 +74,7 @@ func (e *Engine) takeTurns() bool {
 	switch {
 	case runsJobs && e.jobsMayBegin():
 		e.beginJobsTurn()
-	case t.owner == streamsTurn && room && e.stream.next != nil && !e.copiesGoFirst() && e.gapIsStored() && !e.workIsAccepted():
+	case t.owner == streamsTurn && room && e.stream.next != nil && !e.copiesGoFirst() && !e.waitsForGap() && !e.workIsAccepted():
 		e.acceptStreamPage()
 	case t.owner == streamsTurn:
 		return false
