@@ -147,6 +147,8 @@ func (s *setup) set(t *testing.T, option string) {
 		size, err := strconv.ParseInt(value, 10, 64)
 		require.NoError(t, err)
 		s.keyBytes = size
+	case "lists_often":
+		s.leastStale = 1
 	case "no_exclusions":
 		s.excludes = false
 	case "patterns":

@@ -32,7 +32,7 @@ func (e *Engine) sweepIsDue(ns cdc.Namespace, reason cdc.Reason) {
 // rowsStay notes that the rows of a collection outlast its entry.
 func (e *Engine) rowsStay(ns cdc.Namespace) {
 	if keys := e.emitted.Keys; e.opts.OnGap == Repair {
-		e.memory.leftSince = true
+		e.memory.leftSince, e.memory.leftMark = true, e.outgoing.accepted
 		keys.Left = keys.Left.With(ns)
 		// The listing that is to complete the log may come too late for its keys.
 		keys.Lossy = keys.Lossy || keys.Status == checkpoint.Building

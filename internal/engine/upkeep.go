@@ -33,6 +33,9 @@ type upkeep struct {
 	// Since the listing began: leftSince says that a collection has left rows, and
 	// dueSince that another listing has been asked for.
 	leftSince, dueSince bool
+	// leftMark is the last emission before a collection left rows. Until it is delivered,
+	// their keys may be on their way to the log, where a listing would not find them to carry.
+	leftMark uint64
 	// trimMark is the emission that must be stored before pieces are deleted.
 	trimMark uint64
 	// startedOver says that a log that was full has been emptied and listed anew.
@@ -99,7 +102,7 @@ func (e *Engine) tendMemory() {
 		}
 	case e.sweep.status == notDue && keys.Status == checkpoint.Building, quiet && (keys.Relist || m.stale >= max(e.opts.LeastStale, keys.Count()/2)):
 		e.beginUpkeep(listingSource)
-		m.leftSince, m.dueSince = false, false
+		m.leftSince, m.dueSince = e.outgoing.delivered < m.leftMark, false
 		e.command(ListSourceKeys{Task: m.task, Limit: keys.First.Bytes + e.opts.KeyBytes})
 	case keys.Status == checkpoint.Complete && e.due(m.verifyAt):
 		e.beginUpkeep(verifying)
