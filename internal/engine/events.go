@@ -137,6 +137,8 @@ type KeyLog struct {
 	Damaged, TooLong bool
 	// Discarded says that Recall has found keys, and deleted them as asked.
 	Discarded bool
+	// Full says that the work stopped at its Limit, and so is not complete.
+	Full bool
 }
 
 func (SourceKeysListed) event() {}

@@ -201,7 +201,7 @@ func (e *Engine) noteLog(log KeyLog) {
 		e.keysAreRefused()
 		e.logf(Warn, "A document key is too long to be remembered, so a later sweep will report that deletes may be missing")
 	}
-	if keys.Bytes() > e.opts.KeyBytes && keys.Status != checkpoint.NoKeys && keys.Status != checkpoint.Full {
+	if (log.Full || keys.Bytes() > e.opts.KeyBytes) && keys.Status != checkpoint.NoKeys && keys.Status != checkpoint.Full {
 		keys.Status = checkpoint.Full
 		e.edit(checkpoint.SetKeys{Keys: keys})
 		e.keysAreRefused()

@@ -86,13 +86,18 @@ func (e *Engine) prepareSweep() {
 	}
 	// No delete goes out before a checkpoint says that it may have.
 	if k.status == awaitingAcks && e.saving.stored >= k.mark {
+		_, running := e.sweeps()
+		if len(running) == 0 {
+			// Its collections have gone, or are due again.
+			k.status = awaitingOthers
+			return
+		}
 		keys := e.keys()
 		plan := checkpoint.Plan{
 			Started: cdc.Earlier(e.emitted.Position.Timestamp(), e.stream.clock),
 			Piece:   keys.First.Piece, LastPiece: keys.End.Piece, Estimated: keys.Count(),
 		}
 		e.edit(checkpoint.Schedule{Job: checkpoint.Job{JobID: sweepKeys, Reason: cdc.Gap, Plan: plan}})
-		_, running := e.sweeps()
 		e.logf(Info, "Checking about %d remembered keys for the deletes that are due in %d collections", plan.Estimated, len(running))
 		e.resumeSweep(running)
 	}

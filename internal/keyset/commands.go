@@ -40,7 +40,7 @@ func (l *Log) Tend(ctx context.Context, src Source, command engine.Upkeep) (engi
 	switch c := command.(type) {
 	case engine.ListSourceKeys:
 		listed, err := l.list(ctx, src, c.Limit)
-		listed.Task = c.Task
+		listed.Task, listed.Log.Full = c.Task, errors.Is(err, errFull)
 		return listed, unlessFull(err)
 	case engine.CarryKeys:
 		tended, err = l.carry(ctx, c.First, c.Last, c.Keeps, c.Limit)
@@ -51,11 +51,11 @@ func (l *Log) Tend(ctx context.Context, src Source, command engine.Upkeep) (engi
 	case engine.TrimKeys:
 		err = l.trim(ctx, c.Oldest, c.First)
 	}
-	tended.Task = command.UpkeepTask()
+	tended.Task, tended.Log.Full = command.UpkeepTask(), errors.Is(err, errFull)
 	return tended, unlessFull(err)
 }
 
-// unlessFull leaves it to the engine to see, from the log's end, that it is full.
+// unlessFull takes a full log for no failure: KeyLog.Full tells of it.
 func unlessFull(err error) error {
 	if errors.Is(err, errFull) {
 		return nil
