@@ -77,12 +77,12 @@ func TestAnOutageIsNoVerdictOnAFilter(t *testing.T) {
 func TestARequestWhoseFilterFailsOnADocumentIsGivenUp(t *testing.T) {
 	t.Parallel()
 	db := harness.NewDatabase(t, harness.OneMember)
-	db.Insert("c", `{"_id": 1, "n": "1"}`, `{"_id": 2, "n": "QZ"}`)
+	db.Insert("c", `{"_id": 1, "n": "1"}`, `{"_id": 2, "n": "hunter2"}`)
 	p := db.Pipeline(`{collections: [c], exclude_fields: {c: [n]}, ` + overHTTP + `}`)
 	p.StartBinary()
 	requireStored(t, p, fmt.Sprintf(copySome, `{"$expr": {"$gt": [{"$toInt": "$n"}, 5]}}`))
 	p.WaitLog("Gave up request 1", "the filter fails on a document")
-	require.NotContains(t, p.Logs(), "QZ")
+	require.NotContains(t, p.Logs(), "hunter2")
 	require.InDelta(t, 1, p.Metric("mongodb_cdc_errors_total", "kind", "request"), 0)
 
 	requireStored(t, p, fmt.Sprintf(copySome, `{"_id": 1}`))

@@ -160,7 +160,7 @@ func TestTheLogNamesTheDatabaseAndNoValueOutsideAFilter(t *testing.T) {
 	p.Setf(`database_patterns: [%q]`, db.Name())
 	p.Start()
 	p.WaitLog("Copied collection", db.Name()+".c")
-	db.Insert("c", `{"_id": 2, "n": "QZ"}`)
+	db.Insert("c", `{"_id": 2, "n": "hunter2"}`)
 	p.WaitLog("ConversionFailure", "edit the filter")
-	require.NotContains(t, p.Logs(), "QZ")
+	require.NotContains(t, p.Logs(), "hunter2")
 }
