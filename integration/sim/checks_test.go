@@ -92,7 +92,7 @@ func (w *world) settle() {
 
 func (w *world) finished(last cdc.Position) bool {
 	stored := w.cache.load()
-	if stored == nil || stored.Position < last || w.frozen > 0 || w.replayFrom != cdc.NoPosition {
+	if stored == nil || stored.Position < last || w.frozen > 0 || w.accepting > 0 || w.replayFrom != cdc.NoPosition {
 		return false
 	}
 	if p := w.process; p == nil || p.stopping || !p.saved || p.requests > 0 || len(p.tasks) > 1 && !w.setup.backfillFails || len(p.watch.undelivered) > 0 {

@@ -87,6 +87,15 @@ func (w *world) restart() {
 	}
 }
 
+// acceptAfter is an operator who takes some time to do as the log says.
+func (w *world) acceptAfter(d time.Duration) {
+	w.accepting++
+	w.after(d, func() {
+		w.accepting--
+		w.accept()
+	})
+}
+
 // accept stops the pipeline and does what mongocdc checkpoint accept does.
 func (w *world) accept() {
 	if w.process != nil {
@@ -161,11 +170,11 @@ func (p *process) carryOut(command engine.Command) {
 		p.ready = false
 		w.tracef("disconnected: %v", c.Err)
 		if strings.Contains(c.Err.Error(), "Repairs have stopped") && w.random != nil {
-			w.after(0, w.accept)
+			w.acceptAfter(0)
 		}
 	case engine.CountError:
 		if c.Kind == engine.OtherDeploymentError && w.random != nil {
-			w.after(time.Duration(w.pick(5000))*time.Millisecond, w.accept)
+			w.acceptAfter(time.Duration(w.pick(5000)) * time.Millisecond)
 		}
 	case engine.CountGap:
 		w.checks.hadGap = true

@@ -36,6 +36,8 @@ type world struct {
 	// is where one has asked for a replay from.
 	frozen     int
 	replayFrom cdc.Position
+	// accepting counts the operators who are about to stop the pipeline.
+	accepting int
 }
 
 // step is a kind of work that takes time.
