@@ -137,6 +137,9 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		s.Doubts, s.Keys.Lossy, s.Repairs = Doubts{Accepted: s.Accepted || len(s.FormerUUIDs) > 0}, false, 0
 	case SetForm:
 		c := s.Collections[e.Namespace]
+		if c.Key != nil && e.Key != nil && !slices.Equal(c.Key, e.Key) {
+			c.RekeyedAt = cdc.Later(c.RekeyedAt, s.Position.Timestamp())
+		}
 		c.Key, c.Filter = e.Key, e.Filter
 		s.Collections[e.Namespace] = c
 		return e.Namespace

@@ -107,7 +107,7 @@ func TestVersion2OpensWithKeysAndRequests(t *testing.T) {
 			},
 		},
 		Collections: map[cdc.Namespace]Collection{orders: {
-			Status: Confirmed, UUID: "b2xk", Key: []string{"zone", "_id"}, Filter: "9f", Sweep: Sweep{Reason: cdc.Rekeyed, Running: true}, Ahead: true,
+			Status: Confirmed, UUID: "b2xk", Key: []string{"zone", "_id"}, Filter: "9f", Sweep: Sweep{Reason: cdc.Rekeyed, Running: true}, RekeyedAt: at, Ahead: true,
 			Jobs: []Job{{JobID: JobID{Namespace: orders, Kind: Copy, Request: 4}, Reason: cdc.Backfill, Listed: "b2xk", Query: bound("a")}},
 		}},
 	}

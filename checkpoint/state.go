@@ -100,6 +100,8 @@ type Collection struct {
 	Key    []string `json:"key,omitempty"`
 	Filter string   `json:"filter,omitempty"`
 	Sweep  Sweep    `json:"sweep,omitzero"`
+	// RekeyedAt is the position's time when Key was last found changed.
+	RekeyedAt cdc.Time `json:"rekeyed_at,omitzero"`
 	// Ahead says that the destination may have had messages from after Position, by
 	// which the name stood for another collection or for none.
 	Ahead bool `json:"ahead,omitempty"`

@@ -84,10 +84,16 @@ func (e *Engine) fitRewind() {
 			e.edit(checkpoint.Schedule{Job: job})
 		}
 	}
-	// A late message may be of a collection that had the name before.
 	for _, ns := range e.emitted.Namespaces() {
-		if e.emitted.Collections[ns].Status.Present() {
-			e.edit(checkpoint.SetAhead{Namespace: ns, Ahead: true})
+		c := e.emitted.Collections[ns]
+		if !c.Status.Present() {
+			continue
+		}
+		// A late message may be of a collection that had the name before.
+		e.edit(checkpoint.SetAhead{Namespace: ns, Ahead: true})
+		// Or it may have a former key, and before 6.0 no event repeats that change.
+		if !e.emitted.Position.Timestamp().After(c.RekeyedAt) {
+			e.sweepIsDue(ns, cdc.Rekeyed)
 		}
 	}
 	e.edit(checkpoint.Replan{})
