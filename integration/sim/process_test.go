@@ -211,7 +211,7 @@ func (p *process) answer(task engine.Task, s step, event func() engine.Event) {
 		if !p.w.fault("failed "+string(s), 40) {
 			e = event()
 		}
-		p.w.after(time.Duration(p.w.pick(p.w.setup.latency))*time.Millisecond, func() { p.step(e) })
+		p.w.reply(s, func() { p.step(e) })
 	})
 }
 

@@ -28,7 +28,7 @@ import (
 //	lose                            the checkpoint, and not the keys
 //	freeze                          the process, whose held batches land 2s later
 //	restore                         the deployment to just before the stored position
-//	pause STEP, resume STEP         see the constants of type step
+//	pause STEP, resume STEP         see the constants of type step; STEP_reply holds its result
 //	take BATCH, reject BATCH        answer a batch while "write" is paused
 //	jobs, replica COLLECTION        print the stored jobs, or the sink's rows
 //	settle                          runs the checks that end a random run

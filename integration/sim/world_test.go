@@ -113,8 +113,20 @@ func (w *world) latency(s step) time.Duration {
 }
 
 // later does something once a step has taken its time.
-func (w *world) later(s step, do func()) {
-	w.after(w.latency(s), func() {
+func (w *world) later(s step, do func()) { w.afterStep(s, w.latency(s), do) }
+
+// reply does something once a step's result has come back, which may be long after
+// the source was read.
+func (w *world) reply(s step, do func()) {
+	longest := w.setup.latency
+	if w.fault("slow reply", 100) || s == w.setup.mix.slow && w.fault("slow reply", 3) {
+		longest = 5000
+	}
+	w.afterStep(s+"_reply", time.Duration(w.pick(longest))*time.Millisecond, do)
+}
+
+func (w *world) afterStep(s step, d time.Duration, do func()) {
+	w.after(d, func() {
 		if waiting, paused := w.paused[s]; paused {
 			w.paused[s] = append(waiting, do)
 		} else {

@@ -177,6 +177,9 @@ func (e *Engine) forgetIfGone(ns cdc.Namespace) {
 func (e *Engine) outdate(ns cdc.Namespace) {
 	delete(e.stream.met, ns)
 	delete(e.stream.newcomers, ns)
+	if e.memory.status == listingSource {
+		e.memory.outdated[ns] = true
+	}
 	for _, j := range e.jobs.active {
 		if j.id.Namespace == ns {
 			e.end(&j.task)

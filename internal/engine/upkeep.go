@@ -33,6 +33,9 @@ type upkeep struct {
 	// Since the listing began: leftSince says that a collection has left rows, and
 	// dueSince that another listing has been asked for.
 	leftSince, dueSince bool
+	// outdated holds the names that have come to stand for another collection, or for
+	// none, while the source is listed. The listing may have the former one.
+	outdated map[cdc.Namespace]bool
 	// leftMark is the last emission before a collection left rows. Until it is delivered,
 	// their keys may be on their way to the log, where a listing would not find them to carry.
 	leftMark uint64
@@ -102,7 +105,7 @@ func (e *Engine) tendMemory() {
 		}
 	case e.sweep.status == notDue && keys.Status == checkpoint.Building, quiet && (keys.Relist || m.stale >= max(e.opts.LeastStale, keys.Count()/2)):
 		e.beginUpkeep(listingSource)
-		m.leftSince, m.dueSince = e.outgoing.delivered < m.leftMark, false
+		m.leftSince, m.dueSince, m.outdated = e.outgoing.delivered < m.leftMark, false, map[cdc.Namespace]bool{}
 		e.command(ListSourceKeys{Task: m.task, Limit: keys.First.Bytes + e.opts.KeyBytes})
 	case keys.Status == checkpoint.Complete && e.due(m.verifyAt):
 		e.beginUpkeep(verifying)
@@ -130,7 +133,9 @@ func (e *Engine) onSourceKeysListed(listed SourceKeysListed) {
 		return
 	}
 	for _, coll := range listed.Collections {
-		e.meet(coll)
+		if !m.outdated[coll.Namespace] {
+			e.meet(coll)
+		}
 	}
 }
 
