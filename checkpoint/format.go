@@ -59,8 +59,9 @@ type record struct {
 	Schema []byte `json:"schema,omitempty"`
 }
 
-// errTorn marks what an interrupted write leaves: nothing, or a beginning.
-var errTorn = errors.New("it is empty or cut short")
+// errTorn marks what an interrupted write leaves: nothing, or a beginning. If it goes
+// on after another instance has written the file, it leaves the end of that one's.
+var errTorn = errors.New("it has the end of another write, or is empty or cut short")
 
 func (m main) encode() ([]byte, error) {
 	m.Version = formatVersion
@@ -81,13 +82,16 @@ func Decode(stored []byte) (*Checkpoint, error) {
 	var version struct {
 		Number int `json:"version"`
 	}
-	switch err := json.NewDecoder(bytes.NewReader(stored)).Decode(&version); {
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	switch err := decoder.Decode(&version); {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errTorn
 	case err != nil:
 		return nil, fmt.Errorf("it is not a JSON object of the expected shape: %w", err)
 	case version.Number < 0 || version.Number > formatVersion:
 		return nil, fmt.Errorf("it has format version %d and this release reads up to %d, so it needs a newer release", version.Number, formatVersion)
+	case version.Number > 0 && len(bytes.TrimSpace(stored[decoder.InputOffset():])) > 0:
+		return nil, errTorn
 	}
 
 	var bare struct {

@@ -139,6 +139,7 @@ func TestWhatIsNoCheckpointIsRefused(t *testing.T) {
 		``:                           "empty or cut short",
 		"\x00\x00":                   "empty or cut short",
 		head:                         "empty or cut short",
+		second + `}"x":1}`:           "the end of another write",
 		`garbage`:                    "not a JSON object",
 		`null`:                       "not a resume token",
 		`{}`:                         "not a resume token",

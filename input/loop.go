@@ -202,10 +202,11 @@ func (l *loop) hasEnded() bool {
 	}
 }
 
-// close has the engine store what is acked, unless ctx ends first.
-func (l *loop) close(ctx context.Context) error {
+// close has the engine store what is acked, unless ctx ends first. Whoever asks for
+// a replay may have put a late checkpoint over this loop's, so that is written again.
+func (l *loop) close(ctx context.Context, replay bool) error {
 	defer context.AfterFunc(ctx, l.abort)()
-	l.post(engine.Stop{})
+	l.post(engine.Stop{Rewrite: replay})
 	<-l.done
 	if l.err != nil {
 		// Benthos drops the error of Close.

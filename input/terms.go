@@ -115,7 +115,7 @@ func (r *runner) serve(stop, abort context.Context, t *term) error {
 			<-stop.Done()
 			return l.err
 		}
-		if err := l.close(abort); stop.Err() != nil {
+		if err := l.close(abort, replay); stop.Err() != nil {
 			return err
 		}
 		if replay {

@@ -42,8 +42,10 @@ func (r *run) killHolder() {
 // so what it was about to send lands on top of those.
 func (r *run) freezeHolder() {
 	holder := r.addStandby()
+	_, stored := holder.Checkpoint()
 	thaw := holder.Freeze()
 	r.pipeline.WaitHolds()
+	r.watcher.late.Store(&span{from: stored, before: harness.PositionAt(r.db.Now())})
 	r.awaitWrite(r.db.Client())
 	thaw()
 	holder.Stop()

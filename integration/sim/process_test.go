@@ -75,7 +75,7 @@ func (w *world) crash() {
 func (p *process) stop() {
 	p.stopping = true
 	if p.inFlight == 0 {
-		p.step(engine.Stop{})
+		p.step(engine.Stop{Rewrite: p.w.replayFrom != cdc.NoPosition})
 	}
 }
 

@@ -26,7 +26,7 @@ import (
 //	rekey COLLECTION                shards or unshards it
 //	start, crash, wait DURATION, request COLLECTION, evict, accept
 //	lose                            the checkpoint, and not the keys
-//	freeze                          the process, whose held batches land 2s later
+//	freeze [saving]                 the process, whose held batches [and checkpoint] land 2s later
 //	restore                         the deployment to just before the stored position
 //	pause STEP, resume STEP         see the constants of type step; STEP_reply holds its result
 //	take BATCH, reject BATCH        answer a batch while "write" is paused
@@ -79,7 +79,7 @@ func (w *world) obey(t *testing.T, words []string) {
 		delete(w.cache.entries, "key")
 		w.checks.position = cdc.NoPosition
 	case "freeze":
-		w.freeze()
+		w.freeze(name == "saving")
 	case "restore":
 		require.True(t, w.source.restore(w.checks.position))
 		w.checks.streamFrom = len(w.source.history)

@@ -8,10 +8,10 @@ import (
 
 // freeze is a holder of the lease that is paused until a standby has taken over.
 // What its output held then lands on top of the successor's messages, and it asks
-// for a replay from its last checkpoint. That no two hold the lease at once is
-// tested in package checkpoint.
-func (w *world) freeze() {
-	late, from := w.sink.held, w.checks.position
+// for a replay from its last checkpoint. If it was saving, that checkpoint lands late
+// too. That no two hold the lease at once is tested in package checkpoint.
+func (w *world) freeze(saving bool) {
+	late, from, saved := w.sink.held, w.checks.position, w.cache.entries["key"]
 	if w.replayFrom != cdc.NoPosition {
 		from = min(from, w.replayFrom)
 	}
@@ -20,6 +20,9 @@ func (w *world) freeze() {
 	w.after(time.Duration(2000+w.pick(8000))*time.Millisecond, func() {
 		w.frozen--
 		w.tracef("the former holder wakes, with %d batches", len(late))
+		if saving {
+			w.cache.entries["key"] = saved
+		}
 		if len(late) == 0 {
 			return
 		}

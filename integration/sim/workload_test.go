@@ -110,7 +110,7 @@ func (w *world) operate() {
 	// A sink that skips repeats skips a replay too, as docs/guarantees.md says.
 	case roll == 4 && w.process != nil && len(w.sink.held) > 0 && w.setup.sink != skipsRepeats:
 		fault = "frozen holder"
-		w.freeze()
+		w.freeze(false)
 	default:
 		return
 	}

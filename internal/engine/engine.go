@@ -108,6 +108,7 @@ func (e *Engine) Step(now time.Time, event Event) {
 		e.onSaved(ev)
 	case Stop:
 		e.stopping = true
+		e.saving.unsaved = e.saving.unsaved || ev.Rewrite && e.saving.everSaved
 		e.endTasks()
 	case Tick:
 	}

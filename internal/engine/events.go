@@ -127,7 +127,10 @@ type (
 	// Tick says only that time has passed.
 	Tick struct{}
 	// Stop ends every task and stores what is acked. Stopped answers it.
-	Stop struct{}
+	Stop struct {
+		// Rewrite has the checkpoint written even if it is unchanged.
+		Rewrite bool
+	}
 )
 
 // KeyLog is what some work has found of the log of remembered keys.
