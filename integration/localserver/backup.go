@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
@@ -21,6 +22,8 @@ func (m *Member) Backup(ctx context.Context, folder string) error {
 // and waits until it takes writes. It uses the folder up.
 func (m *Member) Restore(ctx context.Context, folder string) error {
 	m.Kill()
+	// As after any real restore, the new history has no cluster time of the old one.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	if err := errors.Join(os.RemoveAll(m.dir), os.Rename(folder, m.dir)); err != nil {
 		return err
 	}
