@@ -88,7 +88,7 @@ func (rc recorder) changeRecord(event bson.Raw, eventID string, copied bool) (re
 		return r, errNotAChange
 	}
 
-	r.Timestamp = time.Unix(int64(r.ClusterTime.T), 0)
+	r.Timestamp = cdc.WallTime(r.ClusterTime)
 	if wall := event.Lookup("wallTime"); wall.Type == bson.TypeDateTime {
 		r.Timestamp = wall.Time()
 	} else if !wall.IsZero() {

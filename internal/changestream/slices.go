@@ -39,8 +39,11 @@ func (p *page) parts(events int) (parts []slicing.Reply[*page]) {
 			part.bytes += len(part.events[i].Event)
 		}
 		part.Position, part.Behind = part.At(events-1), true
-		last.events, last.bytes = slices.Clone(last.events[events:]), last.bytes-part.bytes
+		last.events, last.bytes = last.events[events:], last.bytes-part.bytes
 		parts = append(parts, part.reply())
+	}
+	if len(parts) > 0 {
+		last.events = slices.Clone(last.events)
 	}
 	return append(parts, last.reply())
 }

@@ -40,8 +40,8 @@ func (l *Log) Tend(ctx context.Context, src Source, command engine.Upkeep) (engi
 	switch c := command.(type) {
 	case engine.ListSourceKeys:
 		listed, err := l.list(ctx, src, c.Limit)
-		listed.Task, listed.Log.Full = c.Task, errors.Is(err, errFull)
-		return listed, unlessFull(err)
+		listed.Task = c.Task
+		return listed, err
 	case engine.CarryKeys:
 		tended, err = l.carry(ctx, c.First, c.Last, c.Keeps, c.Limit)
 	case engine.VerifyKeys:
@@ -51,16 +51,8 @@ func (l *Log) Tend(ctx context.Context, src Source, command engine.Upkeep) (engi
 	case engine.TrimKeys:
 		err = l.trim(ctx, c.Oldest, c.First)
 	}
-	tended.Task, tended.Log.Full = command.UpkeepTask(), errors.Is(err, errFull)
-	return tended, unlessFull(err)
-}
-
-// unlessFull takes a full log for no failure: KeyLog.Full tells of it.
-func unlessFull(err error) error {
-	if errors.Is(err, errFull) {
-		return nil
-	}
-	return err
+	tended.Task = command.UpkeepTask()
+	return tended, err
 }
 
 // Sweep returns the function that answers each Next of a sweep.

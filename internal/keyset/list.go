@@ -34,6 +34,8 @@ type writer struct {
 	size    int
 	end     cdc.Mark
 	tooLong int
+	// damaged says that a piece to carry could not be read.
+	damaged bool
 }
 
 func (w *writer) add(ns cdc.Namespace, key cdc.Document) {
@@ -57,6 +59,15 @@ func (w *writer) flush(ctx context.Context) error {
 	return err
 }
 
+// outcome tells of the work that has ended with err. A full log is no failure.
+func (w *writer) outcome(err error) (engine.KeyLog, error) {
+	log := engine.KeyLog{End: w.end, TooLong: w.tooLong > 0, Damaged: w.damaged, Full: errors.Is(err, errFull)}
+	if log.Full {
+		return log, nil
+	}
+	return log, err
+}
+
 // list appends the keys of every captured collection, until the log's Bytes pass limit.
 func (l *Log) list(ctx context.Context, src Source, limit int64) (listing engine.SourceKeysListed, err error) {
 	if listing.From, err = l.cut(ctx); err != nil {
@@ -75,7 +86,7 @@ func (l *Log) list(ctx context.Context, src Source, limit int64) (listing engine
 	if err == nil {
 		listing.SeenAt, err = src.Now(ctx)
 	}
-	listing.Log = engine.KeyLog{End: w.end, TooLong: w.tooLong > 0}
+	listing.Log, err = w.outcome(err)
 	return listing, err
 }
 
@@ -116,7 +127,7 @@ func (l *Log) carry(ctx context.Context, first, last int64, keep func(cdc.Namesp
 			}
 		})
 		if errors.Is(err, errDamaged) {
-			carried.Log.Damaged, err = true, nil
+			w.damaged, err = true, nil
 		}
 		if err == nil {
 			err = w.flushIfLarge(ctx)
@@ -125,6 +136,6 @@ func (l *Log) carry(ctx context.Context, first, last int64, keep func(cdc.Namesp
 	if err == nil {
 		err = w.flush(ctx)
 	}
-	carried.Log.End = w.end
+	carried.Log, err = w.outcome(err)
 	return carried, err
 }

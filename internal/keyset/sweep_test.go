@@ -134,6 +134,8 @@ func TestAListingStopsAtItsLimit(t *testing.T) {
 	listed, err := f.list(t.Context(), src, 1<<20)
 	require.NoError(t, err)
 	assert.Equal(t, src.documents, f.keysFrom(listed.From.Piece))
-	_, err = f.list(t.Context(), src, listed.Log.End.Bytes+1)
-	require.ErrorIs(t, err, errFull)
+	assert.False(t, listed.Log.Full)
+	listed, err = f.list(t.Context(), src, listed.Log.End.Bytes+1)
+	require.NoError(t, err)
+	assert.True(t, listed.Log.Full)
 }
