@@ -38,7 +38,7 @@ func readFields() []*service.ConfigField {
 			Description("Spares the server. It caps each of these: the change stream's cursors, of which a backlog takes up to 4; the queries of a lookup, up to 16; and the cursors of copies.").
 			Default(32).Advanced(),
 		service.NewDurationField("read_max_wait").
-			Description("The longest server-side wait of one poll. A change is never held back to fill a batch.").
+			Description("The longest server-side wait of one poll, which through `mongos` is at most 1 s. A change is never held back to fill a batch.").
 			Default("1s"),
 		service.NewStringField("start_at").
 			Description("An RFC 3339 time at which a fresh start begins to stream, in place of now. It must lie within the oplog, and is refused beside `stream_snapshot: true`. A stored checkpoint takes precedence.").

@@ -13,6 +13,12 @@ import (
 	"github.com/mongocdc/mongocdc/integration/harness"
 )
 
+func TestALongReadMaxWaitDoesNotHoldUpAStartThroughMongos(t *testing.T) {
+	db := newSharded(t, `{"_id": 1}`)
+	db.Fill("c", 3, harness.Numbered)
+	startCopied(db, `{read_max_wait: 10m}`)
+}
+
 func TestAChunkMovesDuringACopyAndLeavesOrphans(t *testing.T) {
 	const count = 200
 	db := newSharded(t, `{"_id": 1}`)

@@ -106,7 +106,10 @@ func New(ctx context.Context, client *mongo.Client, opts Options) (*Source, erro
 		s.BatchSize = max(s.BatchSize, int(min(s.RoundTrip/perDocument, most)))
 	}
 	copy(s.Version[:], build.Version)
-	s.Mongos = deployment.Mongos()
+	if s.Mongos = deployment.Mongos(); s.Mongos {
+		// A start lasts a whole poll there, and so does each check for a silent shard.
+		s.MaxWait = min(s.MaxWait, time.Second)
+	}
 
 	if deployment.SetName == "" && !s.Mongos {
 		return nil, errors.New("MongoDB is a standalone server, which has no change stream: restart it with --replSet rs0 and run rs.initiate(); one member is enough")
