@@ -15,7 +15,8 @@ type (
 	// Advance moves the position forward in the stream, and never back.
 	Advance struct {
 		Position cdc.Position
-		// Event is the change that is delivered with it, if any.
+		// Event is the change that is delivered with it, if any. One on a whole
+		// collection has only its Time.
 		Event Event
 	}
 	// Jump moves the position past changes that are not read. It goes back only
@@ -114,8 +115,10 @@ func (s *State) Apply(edit Edit) (changed cdc.Namespace) {
 		if e.Position > s.Position {
 			s.Position, s.Repairs = e.Position, 0
 		}
-		if e.Event != (Event{}) {
+		if e.Event.ID != "" {
 			s.LastEvent = e.Event
+		} else if !e.Event.Time.IsZero() {
+			s.LastEvent.Time = e.Event.Time
 		}
 	case Jump:
 		s.Position, s.LastEvent.Time = e.Position, cdc.Time{}

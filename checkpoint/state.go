@@ -86,7 +86,8 @@ type Doubts struct {
 type Event struct {
 	ID        string `json:"id"`
 	Operation string `json:"operation"`
-	// Time shows whether a deployment still has the change in its history.
+	// Time shows whether a deployment still has the change in its history. It is that
+	// of a later change on a whole collection, if there was one.
 	Time cdc.Time `json:"time,omitzero"`
 }
 

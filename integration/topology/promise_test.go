@@ -50,6 +50,24 @@ func TestARestoreFromASnapshotIsRepaired(t *testing.T) {
 	require.Zero(t, stopped.Metric("mongodb_cdc_gaps_total"), "the gap is found once")
 }
 
+func TestARestoreThatUndoesOnlyADropIsRepaired(t *testing.T) {
+	t.Parallel()
+	db := harness.NewPrivateDatabase(t, harness.Secure)
+	db.Fill("c", 3, harness.Numbered)
+	db.Fill("kept", 1, harness.Numbered)
+	p := startCopied(db, fmt.Sprintf(`{url: %q, collections: [c, kept], on_drop: delete}`, db.Server.URLAs(db.NewUser("secret", "read"))))
+	restore := backUp(t, db.Server.Members[0])
+	db.Run(`{"drop": "c"}`)
+	p.WaitConverged("c")
+	p.Stop()
+
+	restore()
+	db.Insert("kept", `{"_id": "new"}`)
+	p.Start()
+	p.WaitLog("restore from a snapshot")
+	p.WaitConverged("c", "kept")
+}
+
 func TestTheChangesOfARemovedShardAreRepaired(t *testing.T) {
 	t.Parallel()
 	db := newPrivateByZone(t)

@@ -33,7 +33,7 @@ func (e *Engine) restructure(c *cdc.Change) {
 			control = e.dropOrRename(c, from, to)
 		}
 	}
-	e.edit(checkpoint.Advance{Position: c.Position()})
+	e.edit(checkpoint.Advance{Position: c.Position(), Event: checkpoint.Event{Time: c.Time}})
 	if control != nil {
 		control.Time, control.Identity = c.Time, string(c.Token)
 	}

@@ -83,7 +83,10 @@ func (r *inputReport) readCheckpoint(ctx context.Context, conf *config.Config, p
 	if stored.MissingParts > 0 {
 		r.problem(fmt.Errorf("the cache has lost %d parts of the checkpoint at %s, so their collections will count as newly added: use a cache that neither expires nor evicts entries", stored.MissingParts, store))
 	}
-	c.Position, c.Time, c.Written, c.LastEvent = stored.Position, stored.Position.Time(), stored.Written, stored.LastEvent
+	c.Position, c.Time, c.Written = stored.Position, stored.Position.Time(), stored.Written
+	if stored.LastEvent.ID != "" {
+		c.LastEvent = stored.LastEvent
+	}
 	c.AgeSeconds, c.FinishedBackfills = new(seconds(c.Time, time.Now())), stored.Backfills
 	c.Requests = stored.Requests
 	for _, job := range stored.AllJobs() {
