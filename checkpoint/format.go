@@ -27,6 +27,8 @@ type Checkpoint struct {
 	// MissingParts counts those that the cache has lost. Their collections are
 	// not in the state.
 	MissingParts int
+	// FromBackup says that the main entry was torn.
+	FromBackup bool
 
 	parts partList
 }
@@ -90,7 +92,7 @@ func Decode(stored []byte) (*Checkpoint, error) {
 		return nil, fmt.Errorf("it is not a JSON object of the expected shape: %w", err)
 	case version.Number < 0 || version.Number > formatVersion:
 		return nil, fmt.Errorf("it has format version %d and this release reads up to %d, so it needs a newer release", version.Number, formatVersion)
-	case version.Number > 0 && len(bytes.TrimSpace(stored[decoder.InputOffset():])) > 0:
+	case version.Number > 0 && bytes.HasSuffix(stored[decoder.InputOffset():], []byte("}")):
 		return nil, errTorn
 	}
 

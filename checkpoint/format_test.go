@@ -140,6 +140,7 @@ func TestWhatIsNoCheckpointIsRefused(t *testing.T) {
 		"\x00\x00":                   "empty or cut short",
 		head:                         "empty or cut short",
 		second + `}"x":1}`:           "the end of another write",
+		second + "}\n# put back\n":   "not a checkpoint",
 		`garbage`:                    "not a JSON object",
 		`null`:                       "not a resume token",
 		`{}`:                         "not a resume token",

@@ -84,6 +84,7 @@ func (s *Store) Load(ctx context.Context) (*Checkpoint, error) {
 	if err != nil {
 		return nil, s.corrupt(err)
 	}
+	c.FromBackup = s.mainTorn
 	return c, s.loadParts(ctx, c)
 }
 

@@ -93,6 +93,7 @@ func TestATornCheckpointResumesAndADeletedOneStartsOver(t *testing.T) {
 		p.Stop()
 	}
 	require.Equal(t, keys(0, 3), p.Sink.Messages().Meta("document_key"))
+	p.WaitLog("Resuming", "from the backup of the torn checkpoint")
 
 	require.NoError(t, os.Remove(p.CheckpointFile()))
 	p.Start()

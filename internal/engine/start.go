@@ -15,6 +15,7 @@ import (
 type start struct {
 	from         origin
 	missingParts int
+	fromBackup   bool
 }
 
 type origin uint8
@@ -32,7 +33,7 @@ func startOf(stored *checkpoint.Checkpoint) *start {
 	case stored.Version == 0:
 		return &start{from: fromBareToken}
 	default:
-		return &start{from: fromCheckpoint, missingParts: stored.MissingParts}
+		return &start{from: fromCheckpoint, missingParts: stored.MissingParts, fromBackup: stored.FromBackup}
 	}
 }
 
@@ -81,6 +82,8 @@ func (e *Engine) logStart(s *start, opened cdc.Position) {
 	held := "checkpoint"
 	if s.from == fromBareToken {
 		held = "bare resume token"
+	} else if s.fromBackup {
+		held = "backup of the torn checkpoint"
 	}
 	e.logf(Info, "Resuming at %s from the %s at %s; unfinished jobs: %d", stamp(e.emitted.Position.Time()), held, where, len(e.emitted.AllJobs()))
 	if !startAt.IsZero() {
