@@ -32,6 +32,8 @@ type delivery struct {
 	wait ordering.Wait
 	// silentSince is when an ack last came, or the first message in flight left.
 	silentSince time.Time
+	// searched is the longest that the source has taken over a change since the last ack.
+	searched time.Duration
 	// holding is set if a hold has begun since the last ack. Once heldUntil has
 	// passed, no batch is held until the next ack.
 	holding   bool
@@ -119,7 +121,7 @@ func (e *Engine) onAcked(a Acked) {
 	d := &e.delivery
 	items := d.inFlight[a.Batch]
 	delete(d.inFlight, a.Batch)
-	d.silentSince, d.holding = e.now, false
+	d.silentSince, d.searched, d.holding = e.now, 0, false
 	for i, result := range a.Results {
 		items[i].BatchLimit = result.BatchLimit
 	}

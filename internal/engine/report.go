@@ -95,7 +95,7 @@ func (e *Engine) reportSilentOutput() {
 	case e.bufferIsFull():
 		limit = "buffer_bytes allows no more data to be read"
 	default:
-		limit, least = fmt.Sprintf("%d messages are in flight", d.queue.InFlight()), longWait
+		limit, least = fmt.Sprintf("%d messages are in flight", d.queue.InFlight()), max(shortWait, longWait-d.searched)
 	}
 	silence := e.now.Sub(d.silentSince)
 	if d.queue.InFlight() > 0 && silence >= least && e.reports.acks.allowsWait(e.now, d.silentSince) {

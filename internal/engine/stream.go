@@ -69,7 +69,11 @@ func (e *Engine) onStreamPage(page StreamPage) {
 	s.next, s.searched = &page, s.searched+took
 	// A reply that is just full counts as Behind, even if it reaches the present.
 	idle := !page.Behind && took < e.opts.PollTime+shortWait || e.now.Sub(page.Position.Time()) < shortWait
-	if idle || slices.ContainsFunc(page.Changes, func(c cdc.Change) bool { return c.Operation.OnDocument() }) {
+	found := slices.ContainsFunc(page.Changes, func(c cdc.Change) bool { return c.Operation.OnDocument() })
+	if found {
+		e.delivery.searched = max(e.delivery.searched, s.searched-e.opts.PollTime)
+	}
+	if idle || found {
 		s.searched = 0
 	}
 	if page.Stall != nil {
