@@ -161,6 +161,8 @@ func (s *setup) set(t *testing.T, option string) {
 		s.changedAt = true
 	case "known_keys":
 		s.knownKeys = true
+	case "backfills":
+		s.backfills = true
 	case "failing_backfill":
 		s.backfills, s.backfillFails = true, true
 	case "skips_repeats":

@@ -111,6 +111,16 @@ func (s *sink) apply(m *cdc.Message) {
 	}
 }
 
+// applyLate keeps a row's later time, as docs/recovery.md asks. The input needs that
+// only for a former holder's messages, so apply does without.
+func (s *sink) applyLate(m *cdc.Message) {
+	before := s.rows[m.Namespace.Collection][m.Key]
+	s.apply(m)
+	if r, exists := s.rows[m.Namespace.Collection][m.Key]; exists {
+		s.rows[m.Namespace.Collection][m.Key] = row{body: r.body, at: cdc.Later(r.at, before.at)}
+	}
+}
+
 // control follows the rules of docs/recovery.md.
 func (s *sink) control(m *cdc.Message) {
 	var event struct {

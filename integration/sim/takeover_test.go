@@ -28,7 +28,7 @@ func (w *world) freeze(saving bool) {
 		}
 		for _, b := range late {
 			for _, m := range b.Messages {
-				w.sink.apply(m)
+				w.sink.applyLate(m)
 			}
 		}
 		if w.replayFrom == cdc.NoPosition || from < w.replayFrom {

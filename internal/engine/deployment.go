@@ -178,7 +178,7 @@ func Doubts(state *checkpoint.State) (all []Doubt) {
 	}
 	// A check of known_keys that is still to come will find them.
 	if _, checks := state.Job(checkKeys); !state.MissingDeletes.IsZero() && !checks {
-		all = append(all, Doubt{MissingDeletesError, "Deletes are missing since " + stamp(state.MissingDeletes) + ": they were due while remembered_keys was off or incomplete, so rows may have stayed behind. " +
+		all = append(all, Doubt{MissingDeletesError, "Deletes are missing since " + stamp(state.MissingDeletes) + ": they were due while remembered_keys was off or incomplete, or during a replay, so rows may have stayed behind. " +
 			"To find them, set gap_repair.known_keys, or run mongocdc verify --repair. Then, or to give them up, " + accept})
 	}
 	if state.Keys.Status == checkpoint.Full {

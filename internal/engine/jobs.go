@@ -158,10 +158,10 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	d := j.described
 	e.noteAlias(j.id.Namespace, d.Collection.UUID, d.Collection.SeenAt)
 	job, _ := e.emitted.Job(j.id)
-	// The stream may have shown the name vacant since the copy began with a later collection.
+	// The stream may show the name vacant, and a gap may keep it from ever showing this collection.
 	status := e.emitted.Collections[j.id.Namespace].Status
-	untracked := !status.Present() || status == checkpoint.Unconfirmed && job.UUID != d.Collection.UUID
-	if job.Reason != cdc.Backfill && d.Collection.Exists() && untracked {
+	other := job.Reason != cdc.Backfill && status == checkpoint.Unconfirmed && job.UUID != d.Collection.UUID
+	if d.Collection.Exists() && (!status.Present() || other) {
 		e.track(j.id.Namespace)
 	}
 	if job.Planned() && job.UUID != d.Collection.UUID && job.UUID != cdc.NoUUID && d.Collection.Exists() {

@@ -88,7 +88,7 @@ func (e *Engine) mayPrepare(k *keyCheck) bool {
 func (e *Engine) prepareCheck() {
 	k := &e.check
 	sweeping := e.sweep.status != notDue && e.sweep.failures == 0
-	if e.mayPrepare(k) && !sweeping && !e.repairing() {
+	if e.mayPrepare(k) && !sweeping && !e.copying() {
 		k.status, k.mark = awaitingAcks, e.mark()
 		e.logf(Info, "Listing the known keys, once the messages sent so far are acknowledged")
 	}
@@ -98,14 +98,15 @@ func (e *Engine) prepareCheck() {
 	}
 }
 
-// repairing reports whether a repair's copy is on its way. One that fails is not.
-func (e *Engine) repairing() bool {
-	repairs := func(id checkpoint.JobID) bool {
-		job, _ := e.emitted.Job(id)
-		return job.Reason == cdc.Gap && e.jobs.failures[id] == 0
+// copying reports whether a collection's own copy is on its way, which is to remember
+// the keys of the rows that a check would spare. One that fails is not.
+func (e *Engine) copying() bool {
+	for id, failures := range e.jobs.failures {
+		if failures == 0 && id == copyOf(id.Namespace) {
+			return true
+		}
 	}
-	return slices.ContainsFunc(e.jobs.active, func(j *job) bool { return repairs(j.id) }) || slices.ContainsFunc(e.jobs.queue, repairs) ||
-		slices.ContainsFunc(e.jobs.held, func(h heldJob) bool { return repairs(h.id) })
+	return false
 }
 
 func (e *Engine) onKeysListed(listed KeysListed) {

@@ -169,6 +169,7 @@ func (e *Engine) onKeysTended(t KeysTended) {
 	if was == carrying && t.Log.Damaged {
 		// The listing has made up for all but the keys that were to be carried.
 		e.unlistedKeysAreLost()
+		e.copyRekeyed()
 		t.Log.Damaged = false
 	}
 	e.noteLog(t.Log)
