@@ -20,19 +20,19 @@ func TestLintRefusesWhatAComponentWould(t *testing.T) {
 	cache := func(component string) string { return "cache_resources: [{label: c, " + component + "}]" }
 	trail := func(fields string) string { return "pipeline: {processors: [{mongodb_audit_trail: {" + fields + "}}]}" }
 	for config, want := range map[string]string{
-		cache("mongodb: {" + mongo + ", value_field: _id}"):                             "must differ from",
+		cache("mongodb: {" + mongo + ", value_field: _id}"):                                  "must differ from",
 		cache("mongodb: {" + mongo + ", aws: {enabled: true, secret: hunter2}}"):             "is required beside",
 		cache("redis: {url: 'redis://:hunter2%zz@127.0.0.1'}"):                               "is malformed",
-		cache("redis: {url: 'tcp://127.0.0.1', retries: {max_interval: 1}}"):            "missing unit",
-		"input: {mongodb_outbox: {" + mongo + ", batch_size: 0}}":                       "batch_size is 0",
+		cache("redis: {url: 'tcp://127.0.0.1', retries: {max_interval: 1}}"):                 "missing unit",
+		"input: {mongodb_outbox: {" + mongo + ", batch_size: 0}}":                            "batch_size is 0",
 		"output: {mongodb_outbox: {url: 'u:hunter2@127.0.0.1', database: shop}}":             "must start with",
-		"output: {mongodb_outbox: {url: 'mongodb://127.0.0.1', database: a.b}}":         "no name that MongoDB takes",
-		"output: {mongodb_audit: {" + mongo + ", full_document_operations: [read]}}":    "use insert, update",
-		trail(mongo + ", max_records: 1"):                                               "must be 2 or more",
-		"output: {redpanda: {" + kafka + ", acks: leader}}":                             "idempotent_write needs all",
+		"output: {mongodb_outbox: {url: 'mongodb://127.0.0.1', database: a.b}}":              "no name that MongoDB takes",
+		"output: {mongodb_audit: {" + mongo + ", full_document_operations: [read]}}":         "use insert, update",
+		trail(mongo + ", max_records: 1"):                                                    "must be 2 or more",
+		"output: {redpanda: {" + kafka + ", acks: leader}}":                                  "idempotent_write needs all",
 		"output: {redpanda: {" + kafka + ", sasl: [{mechanism: PLAIN, password: hunter2}]}}": "needs a username",
-		"metrics: {prometheus: {histogram_buckets: [2, 1]}}":                            "rising order",
-		"metrics: {prometheus: {summary_quantiles_objectives: [{quantile: 99}]}}":       "from 0 to 1",
+		"metrics: {prometheus: {histogram_buckets: [2, 1]}}":                                 "rising order",
+		"metrics: {prometheus: {summary_quantiles_objectives: [{quantile: 99}]}}":            "from 0 to 1",
 	} {
 		file := writeFile(t, t.TempDir(), "pipeline.yaml", "%s", config)
 		output, err := exec.CommandContext(t.Context(), harness.Binary(t), "lint", file).CombinedOutput()
