@@ -167,9 +167,13 @@ func (e *Engine) onKeysTended(t KeysTended) {
 	e.endUpkeep()
 	m.upkeepFailures = 0
 	if was == carrying && t.Log.Damaged {
+		if due, _ := e.sweeps(); len(due) > 0 {
+			// The sweep must find the log incomplete, or it would not have a copy sent.
+			e.noteLog(t.Log)
+			return
+		}
 		// The listing has made up for all but the keys that were to be carried.
 		e.unlistedKeysAreLost()
-		e.copyRekeyed()
 		t.Log.Damaged = false
 	}
 	e.noteLog(t.Log)
