@@ -45,7 +45,10 @@ func (e *Engine) meet(coll *cdc.Collection) {
 	if s.met[ns] == coll {
 		return
 	}
-	s.met[ns], s.waiting, s.clock = coll, append(s.waiting, coll), cdc.Later(s.clock, coll.SeenAt)
+	// One that a later one has overtaken may be of a collection that a copy did not find.
+	if last := s.met[ns]; last == nil || !coll.SeenAt.Before(last.SeenAt) {
+		s.met[ns], s.waiting, s.clock = coll, append(s.waiting, coll), cdc.Later(s.clock, coll.SeenAt)
+	}
 	c, tracked := e.emitted.Collections[ns]
 	if !coll.Exists() || !tracked || slices.Equal(c.Key, coll.KeyFields()) {
 		return

@@ -203,8 +203,13 @@ func (e *Engine) finishCopy(j *job, job checkpoint.Job) {
 	}
 	e.flushEdits()
 	e.edit(checkpoint.Finish{Job: j.id, Last: job.Backfill != "" && !others})
-	if job.UUID != cdc.NoUUID && job.Reason != cdc.Backfill {
+	switch {
+	case job.Reason == cdc.Backfill:
+	case job.UUID != cdc.NoUUID:
 		e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: job.UUID})
+	case e.emitted.Collections[ns].Status == checkpoint.Confirmed:
+		// It was away and is not copied. If it returns in a gap, no repair may skip any of it.
+		e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed})
 	}
 	if keys := e.keys(); keys.Status != checkpoint.NoKeys {
 		keys.CopiedBy = e.stream.clock
