@@ -146,6 +146,10 @@ func (e *Engine) copyAnew(ns cdc.Namespace) {
 
 // leave notes that no collection has a name any more.
 func (e *Engine) leave(ns cdc.Namespace) {
+	if e.opts.ControlEvents {
+		// A sink may clear its rows.
+		e.runAhead(ns)
+	}
 	e.outdate(ns)
 	delete(e.stream.sightings, ns)
 	e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Awaited})

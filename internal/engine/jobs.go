@@ -158,10 +158,7 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	d := j.described
 	e.noteAlias(j.id.Namespace, d.Collection.UUID, d.Collection.SeenAt)
 	job, _ := e.emitted.Job(j.id)
-	// The stream may show the name vacant, and a gap may keep it from ever showing this collection.
-	status := e.emitted.Collections[j.id.Namespace].Status
-	other := job.Reason != cdc.Backfill && status == checkpoint.Unconfirmed && job.UUID != d.Collection.UUID
-	if d.Collection.Exists() && (!status.Present() || other) {
+	if e.disagrees(job, d.Collection) {
 		e.track(j.id.Namespace)
 	}
 	if job.Planned() && job.UUID != d.Collection.UUID && job.UUID != cdc.NoUUID && d.Collection.Exists() {
@@ -187,6 +184,20 @@ func (e *Engine) plan(j *job, started cdc.Time) checkpoint.Job {
 	return job
 }
 
+// disagrees reports whether a copy finds something else under its name than the state
+// has. A gap may keep the stream from ever showing that.
+func (e *Engine) disagrees(job checkpoint.Job, found *cdc.Collection) bool {
+	switch e.emitted.Collections[job.Namespace].Status {
+	case checkpoint.Confirmed:
+		// It is not copied, so no repair may skip any of it if it returns.
+		return !found.Exists()
+	case checkpoint.Unconfirmed:
+		return found.Exists() && job.Reason != cdc.Backfill && job.UUID != found.UUID
+	default:
+		return found.Exists()
+	}
+}
+
 func (e *Engine) finishCopy(j *job, job checkpoint.Job) {
 	e.jobs.deactivate(j)
 	delete(e.jobs.failures, j.id)
@@ -203,13 +214,8 @@ func (e *Engine) finishCopy(j *job, job checkpoint.Job) {
 	}
 	e.flushEdits()
 	e.edit(checkpoint.Finish{Job: j.id, Last: job.Backfill != "" && !others})
-	switch {
-	case job.Reason == cdc.Backfill:
-	case job.UUID != cdc.NoUUID:
+	if job.UUID != cdc.NoUUID && job.Reason != cdc.Backfill {
 		e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Confirmed, UUID: job.UUID})
-	case e.emitted.Collections[ns].Status == checkpoint.Confirmed:
-		// It was away and is not copied. If it returns in a gap, no repair may skip any of it.
-		e.edit(checkpoint.Track{Namespace: ns, Status: checkpoint.Unconfirmed})
 	}
 	if keys := e.keys(); keys.Status != checkpoint.NoKeys {
 		keys.CopiedBy = e.stream.clock

@@ -49,10 +49,6 @@ func (e *Engine) dropOrRename(c *cdc.Change, from, to bool) *cdc.Control {
 	}
 	if from {
 		subject = c.Namespace
-		if e.opts.ControlEvents {
-			// A sink may clear its rows.
-			e.runAhead(c.Namespace)
-		}
 		e.leave(c.Namespace)
 		e.forgetIfGone(c.Namespace)
 	}
