@@ -25,10 +25,16 @@ func watch(ctx context.Context, src *mongodb.Source, opts *options.ChangeStreamO
 		opts.SetShowExpandedEvents(true)
 	}
 	pipeline := slices.Concat(mongo.Pipeline{{{Key: "$match", Value: filter(src.Scope)}}}, withholdStages(src.Filters), stages)
-	if splitsEvents(src.Version) {
-		pipeline = append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
+	return src.Watch(ctx, WithSplit(src.Version, pipeline), opts)
+}
+
+// WithSplit ends a pipeline with the stage that splits large events, if the server has
+// it. On 6.0 that also changes the tokens' version, and only those of one version compare.
+func WithSplit(v mongodb.Version, pipeline mongo.Pipeline) mongo.Pipeline {
+	if !splitsEvents(v) {
+		return pipeline
 	}
-	return src.Watch(ctx, pipeline, opts)
+	return append(pipeline, bson.D{{Key: "$changeStreamSplitLargeEvent", Value: bson.D{}}})
 }
 
 func splitsEvents(v mongodb.Version) bool {

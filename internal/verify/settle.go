@@ -210,7 +210,8 @@ func (p *pass) changes(ctx context.Context, coll *cdc.Collection, after cdc.Posi
 		fields["updateDescription"] = 1
 	}
 	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(50 * time.Millisecond).SetBatchSize(10 * pageDocuments)
-	stream, err := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).Watch(ctx, mongo.Pipeline{{{Key: "$project", Value: fields}}}, opts)
+	stages := changestream.WithSplit(p.src.Version, mongo.Pipeline{{{Key: "$project", Value: fields}}})
+	stream, err := p.src.DatabaseOf(coll.Namespace).Collection(coll.Collection).Watch(ctx, stages, opts)
 	if err != nil {
 		return err
 	}
