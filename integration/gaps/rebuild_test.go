@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// bulkyDocuments of bulky fill a few pieces, under severalPieces.
+	// bulkyDocuments of bulky fill a few pieces under severalPieces, or just one if the cache is slow.
 	bulkyDocuments = 300
 	severalPieces  = `{stream_snapshot: true, read_batch_size: 30, checkpoint_limit: 30}`
 	everyTenth     = `{"n": {"$mod": [10, 0]}}`
@@ -37,7 +37,7 @@ func (p *pipeline) keysFile(suffix string) string { return p.CheckpointFile() + 
 func TestLostKeysAreListedAnewWithNoCopy(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(*pipeline) error{
-		"evicted": func(p *pipeline) error { return os.Remove(p.keysFile("1")) },
+		"evicted": func(p *pipeline) error { return os.Remove(p.keysFile("0")) },
 		"torn":    func(p *pipeline) error { return os.Truncate(p.keysFile("0"), 100) },
 		"all evicted": func(p *pipeline) error {
 			files, err := filepath.Glob(p.keysFile("*"))
@@ -96,10 +96,16 @@ func TestAGapWithoutAllKeysIsReportedUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		size   string
-		before func(*pipeline)
+		before func(*scene, *pipeline)
 	}{
-		"a piece is evicted": {"1GiB", func(p *pipeline) { require.NoError(p.t, os.Remove(p.keysFile("1"))) }},
-		"over its size": {"10KiB", func(p *pipeline) {
+		"a piece is evicted": {"1GiB", func(s *scene, p *pipeline) {
+			// The first piece may have every key, so one is remembered again.
+			s.Delete("orders", `{"n": 0}`)
+			s.Insert("orders", bulky(0))
+			p.settle()
+			require.NoError(p.t, os.Remove(p.keysFile("0")))
+		}},
+		"over its size": {"10KiB", func(_ *scene, p *pipeline) {
 			p.WaitLog("level=ERROR", "take more than remembered_keys allows")
 			// It starts over once, in case most of the keys were stale.
 			p.waitStored("that is full again", func(c *checkpoint.Checkpoint) bool { return c.Keys.Status == checkpoint.Full && c.Keys.First.Piece > 0 })
@@ -112,7 +118,7 @@ func TestAGapWithoutAllKeysIsReportedUntilItIsAccepted(t *testing.T) {
 			p := s.pipeline(severalPieces, "remembered_keys: "+c.size)
 			p.Start()
 			p.settle()
-			c.before(p)
+			c.before(s, p)
 			p.Stop()
 			s.Delete("orders", everyTenth)
 			s.Update("orders", `{"n": 1}`, touch)
