@@ -127,9 +127,9 @@ func (s *source) copiesAgain(of *cdc.Origin, from cdc.Position) bool {
 
 // insertsAgain reports whether a stream from a position has the insert of a document
 // that a copy has read. An earlier copy that looks the same may have passed its place.
-func (s *source) insertsAgain(name string, id int, from cdc.Position) bool {
+func (s *source) insertsAgain(of *cdc.Origin, id int, from cdc.Position) bool {
 	return slices.ContainsFunc(s.history[s.following(from):], func(v version) bool {
-		return v.event.operation == cdc.Insert && v.event.name == name && v.event.doc.id == id
+		return v.event.operation == cdc.Insert && v.event.name == of.Collection.Collection && v.event.doc.id == id && !v.time.After(of.Collection.SeenAt)
 	})
 }
 

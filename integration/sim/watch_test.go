@@ -117,6 +117,10 @@ func (a *watch) checkSave(w *world, u checkpoint.Update) {
 		if e.origin == nil || !changed || c == nil || w.source.copiesAgain(e.origin, u.Head.Position) {
 			continue
 		}
+		if c.Sweep.Reason == cdc.Rekeyed && !u.Head.Keys.Whole() {
+			// A copy takes the place of that sweep, and may begin at the same time as the last.
+			continue
+		}
 		same := func(j checkpoint.Job) bool {
 			return j.Label() == e.origin.Backfill && j.Started == e.origin.Started && j.UUID == e.origin.Collection.UUID
 		}
@@ -124,7 +128,7 @@ func (a *watch) checkSave(w *world, u checkpoint.Update) {
 		passed := at >= 0 && !slices.ContainsFunc(c.Jobs[at].Ranges, func(r cdc.Range) bool { return covers(r, e.id) })
 		finished := at < 0 && slices.ContainsFunc(a.saved[m.Namespace].Jobs, same) &&
 			!slices.ContainsFunc(c.Jobs, func(j checkpoint.Job) bool { return j.Label() == e.origin.Backfill })
-		w.require(!passed && !finished || w.source.insertsAgain(m.Namespace.Collection, e.id, u.Head.Position), "the checkpoint has passed %s before it is acked", describe([]*cdc.Message{m}))
+		w.require(!passed && !finished || w.source.insertsAgain(e.origin, e.id, u.Head.Position), "the checkpoint has passed %s before it is acked", describe([]*cdc.Message{m}))
 	}
 	for ns, c := range u.Collections {
 		delete(a.saved, ns)
