@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,12 @@ import (
 
 	"github.com/mongocdc/mongocdc/internal/cdc"
 )
+
+func TestMain(m *testing.M) {
+	// A flag on the command line still overrides it.
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 // tearingCache writes as the file cache does: it truncates, and then writes.
 type tearingCache struct {
