@@ -60,9 +60,7 @@ func (e *Engine) sweeps() (due, running []cdc.Namespace) {
 func (e *Engine) prepareSweep() {
 	k := &e.sweep
 	if e.mayPrepare(k) && !e.memory.relisting() {
-		if !e.emitted.Keys.Whole() {
-			e.copyRekeyed()
-		}
+		e.copyRekeyed()
 		due, running := e.sweeps()
 		_, stored := e.emitted.Job(sweepKeys)
 		switch {
@@ -109,7 +107,7 @@ func (e *Engine) prepareSweep() {
 // as it deletes the old keys, but only for those that are remembered.
 func (e *Engine) copyRekeyed() {
 	for _, ns := range e.emitted.Namespaces() {
-		if c := e.emitted.Collections[ns]; c.Sweep.Reason == cdc.Rekeyed {
+		if c := e.emitted.Collections[ns]; e.needsCopy(c.Sweep) {
 			e.edit(checkpoint.SetSweep{Namespace: ns})
 			if c.Status.Present() {
 				e.replace(ns)
@@ -119,6 +117,10 @@ func (e *Engine) copyRekeyed() {
 			}
 		}
 	}
+}
+
+func (e *Engine) needsCopy(s checkpoint.Sweep) bool {
+	return s.Reason == cdc.Rekeyed && !e.emitted.Keys.Whole()
 }
 
 func (e *Engine) resumeSweep(collections []cdc.Namespace) {
@@ -135,8 +137,7 @@ func (e *Engine) finishSweep() {
 	e.edit(checkpoint.Finish{Job: sweepKeys})
 	_, running := e.sweeps()
 	for _, ns := range running {
-		// One that stays due is left to copyRekeyed.
-		if e.emitted.Collections[ns].Sweep.Reason != cdc.Rekeyed || e.emitted.Keys.Whole() {
+		if !e.needsCopy(e.emitted.Collections[ns].Sweep) {
 			e.edit(checkpoint.SetSweep{Namespace: ns})
 			e.forgetIfGone(ns)
 		}
